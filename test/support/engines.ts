@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { buildNative } from "../../codegen/build/native";
 import { root, scratchFolder } from "./folders";
 import { LINUX_SYMBOLS, WINDOWS_SYMBOLS } from "./images";
+import { exclusively } from "./lock";
 import { testIf } from "./needs";
 
 const installation = join(root, "test/.cache/engines-home");
@@ -22,7 +23,8 @@ function install() {
 }
 
 /** What a test of images lacks on this machine, if anything. */
-export const missingEngines = install() ?? (existsSync(LINUX_SYMBOLS) ? undefined : "../shared/linux-images");
+export const missingEngines =
+  exclusively(installation, install) ?? (existsSync(LINUX_SYMBOLS) ? undefined : "../shared/linux-images");
 
 export const testWithEngines = testIf(!missingEngines, missingEngines);
 

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 
 export const root = resolve(import.meta.dir, "../..");
 
-export const scratchRoot = mkdtempSync(join(tmpdir(), "pagewalk-test-"));
+export const scratchRoot = mkdtempSync(join(process.env.PAGEWALK_TEST_SCRATCH ?? tmpdir(), "pagewalk-test-"));
 chmodSync(scratchRoot, 0o755);
 
 /** A new empty folder, removed when the run ends. Other users may enter it, for tests that drop root. */

@@ -1,16 +1,19 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { root } from "./folders";
+import { exclusively } from "./lock";
 import { shared } from "./shared";
 
 /** A path in the folder for what is slow to make, which lasts between runs. `make` writes it at the path it is given. */
 export function cached(name, make) {
   const path = join(root, "test/.cache", name);
   if (existsSync(path)) return path;
-  mkdirSync(join(root, "test/.cache"), { recursive: true });
-  const draft = `${path}.${process.pid}`;
-  make(draft);
-  renameSync(draft, path);
+  exclusively(path, () => {
+    if (existsSync(path)) return;
+    const draft = `${path}.${process.pid}`;
+    make(draft);
+    renameSync(draft, path);
+  });
   return path;
 }
 

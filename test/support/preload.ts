@@ -1,7 +1,9 @@
 import { afterAll, setDefaultTimeout } from "bun:test";
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { buildNative } from "../../codegen/build/native";
 import { removeScratch, root, scratchFolder } from "./folders";
+import { exclusively } from "./lock";
 
 const TIMEOUT_MS = 60_000;
 
@@ -19,5 +21,6 @@ if (!readFileSync("/proc/self/cmdline", "utf8").includes("\0--timeout")) {
   });
 }
 process.env.PAGEWALK_HOME = scratchFolder("home");
-buildNative(root, "linux");
-afterAll(removeScratch, TIMEOUT_MS);
+exclusively(join(root, "native/build/linux"), () => buildNative(root, "linux"));
+// In a worker this hook would run after each file.
+if (!process.env.PAGEWALK_TEST_SCRATCH) afterAll(removeScratch, TIMEOUT_MS);
