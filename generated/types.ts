@@ -89,6 +89,10 @@ export const resultFrame = result.record({
   inlined: result.bool().optional(),
   /** Found without unwind information, so it may be wrong. */
   guessed: result.bool().optional(),
+  /** Set on a script's frame. */
+  language: result.enum(["python"]).optional(),
+  /** With backtrace's locals. */
+  variables: result.list(resultVariable).optional(),
 });
 
 export type ResultFrame = z.input<typeof resultFrame>;

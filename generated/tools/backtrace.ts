@@ -1,7 +1,7 @@
 // Generated from specs/debug/backtrace.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { type AnyHost, argument, type Context, type Handler, type Rows, result, type Tool } from "../../runtime/contract";
-import { resultVariable } from "../types";
+import { resultFrame } from "../types";
 
 const input = z.strictObject({
   /** A live process. */
@@ -37,27 +37,10 @@ const row = z.object({
   count: result.integer(),
   /** All of them. */
   tids: result.list(result.integer()),
+  /** It holds Python's global interpreter lock. */
+  holds_gil: result.bool().optional(),
   /** Innermost first. */
-  frames: result.list(result.record({
-    /** The instruction; in a caller, the return address. */
-    address: result.address(),
-    /** Module that holds it. */
-    module: result.text().optional(),
-    /** From the base of the module. */
-    offset: result.offset().optional(),
-    /** Demangled, without parameters. */
-    function: result.text().optional(),
-    /** Source file. */
-    file: result.text().optional(),
-    /** Source line. */
-    line: result.integer().optional(),
-    /** This function was inlined into the next frame. */
-    inlined: result.bool().optional(),
-    /** Found without unwind information, so it may be wrong. */
-    guessed: result.bool().optional(),
-    /** With locals. */
-    variables: result.list(resultVariable).optional(),
-  })),
+  frames: result.list(resultFrame),
   /** Why the stack ends early. */
   cut: result.text().optional(),
 });

@@ -7,6 +7,7 @@ import type { Module } from "../symbols/symbols";
 import type { Target, ThreadState } from "../targets/target";
 import { findPlaces, type SourcePlace } from "./places";
 import type { Instances, LineMatch } from "./protocol";
+import { findRuntimes } from "./runtimes";
 import { DebugInfoSession, newDebugReader } from "./session";
 import { type PhysicalFrame, Unwinder, type Unwound } from "./unwinder";
 import { DebugProgram, type VariableOptions } from "./variables/program";
@@ -23,6 +24,8 @@ export interface Frame {
   readonly line?: number;
   readonly inlined?: boolean;
   readonly guessed?: boolean;
+  /** Set on a script's frame, which has no module or registers, and the address of the native frame that runs it. */
+  readonly language?: "python";
   /** In a caller, its value once the call has returned. */
   readonly stackPointer?: bigint;
   /** Its registers and CFA, which it shares with the calls inlined into it. */
@@ -35,6 +38,13 @@ export interface Stack {
   readonly frames: Frame[];
   /** Why it ends early. */
   readonly cut?: string;
+  readonly holdsGil?: boolean;
+}
+
+interface StackOptions {
+  readonly maxFrames: number;
+  /** Leaves out the frames of scripts. */
+  readonly isNative?: boolean;
 }
 
 interface LineAddresses {
@@ -69,26 +79,33 @@ export class DebugInfo {
   async stacks(
     target: Target,
     threads: readonly ThreadState[],
-    { maxFrames }: { readonly maxFrames: number },
+    { maxFrames, isNative }: StackOptions,
     call: Call,
   ): Promise<Stack[]> {
     using session = new DebugInfoSession(this.reader, target, call);
+    const runtimes = isNative ? [] : await findRuntimes(session, threads);
     const unwinder = new Unwinder(session);
-    const unwound: (Unwound & { tid: number })[] = [];
+    const unwound: (Unwound & { thread: ThreadState })[] = [];
     // One frame more tells a stack that was cut from one that just fits.
-    for (const thread of threads) unwound.push({ tid: thread.tid, ...(await unwinder.unwind(thread, maxFrames + 1)) });
+    for (const thread of threads) unwound.push({ thread, ...(await unwinder.unwind(thread, maxFrames + 1)) });
     const shown = unwound.flatMap(({ physicalFrames }) => physicalFrames.slice(0, maxFrames));
     const placeOf = await findPlaces(
       session,
       shown.map(({ instruction }) => instruction),
     );
-    return unwound.map(({ tid, physicalFrames, cut }) => {
+    const stacks: Stack[] = [];
+    for (const { thread, physicalFrames, cut } of unwound) {
       const frames = physicalFrames
         .slice(0, maxFrames)
         .flatMap((one) => framesOf(session, one, placeOf(one.instruction)));
-      if (Math.max(frames.length, physicalFrames.length) <= maxFrames) return { tid, frames, cut };
-      return { tid, frames: frames.slice(0, maxFrames), cut: `it has more than ${maxFrames} frames` };
-    });
+      const isTruncated = physicalFrames.length > maxFrames;
+      let stack: Stack = { tid: thread.tid, frames, cut };
+      for (const runtime of runtimes) stack = await runtime.weave(thread, stack, isTruncated);
+      if (isTruncated || stack.frames.length > maxFrames)
+        stack = { ...stack, frames: stack.frames.slice(0, maxFrames), cut: `it has more than ${maxFrames} frames` };
+      stacks.push(stack);
+    }
+    return stacks;
   }
 
   /** The target's types and variables. A live target must stay stopped while it is used. */
@@ -163,12 +180,11 @@ interface StackGroup extends Stack {
   readonly tids: number[];
 }
 
-/** Joins the threads whose frames are at the same addresses and show the same variables, keeping the order. */
+const frameKey = ({ address, language, function: name, file, line, variables }: Frame): string =>
+  `${address}${language ? JSON.stringify([name, file, line]) : ""}${variables?.map(({ text }) => text)}`;
+
+/** Joins the threads whose frames are at the same places and show the same variables, keeping the order. */
 export function groupStacks(stacks: readonly Stack[]): StackGroup[] {
-  const groups = Map.groupBy(
-    stacks,
-    ({ frames, cut }) =>
-      `${frames.map(({ address, variables }) => `${address}${variables?.map(({ text }) => text)}`)} ${cut}`,
-  );
+  const groups = Map.groupBy(stacks, ({ frames, cut, holdsGil }) => `${frames.map(frameKey)} ${cut} ${holdsGil}`);
   return [...groups.values()].flatMap((group) => (group[0] ? { ...group[0], tids: group.map(({ tid }) => tid) } : []));
 }

@@ -100,7 +100,9 @@ export class RootNames {
     const wanted = new Set(threads.map(({ tid }) => tid));
     const rest = capture.threads.filter(({ tid }) => wanted.has(tid) && !stacks.has(tid));
     const unwound =
-      rest.length > 0 ? await debugInfo.stacks(capture.target, rest, { maxFrames: MOST_FRAMES }, call) : [];
+      rest.length > 0
+        ? await debugInfo.stacks(capture.target, rest, { maxFrames: MOST_FRAMES, isNative: true }, call)
+        : [];
     for (const { tid, frames } of unwound) stacks.set(tid, frames);
     return stacks;
   }

@@ -16,21 +16,8 @@ rows:
   name: { type: text, optional: true, doc: That thread's name. }
   count: { type: integer, doc: Threads with this stack. }
   tids: { type: list, of: integer, doc: All of them. }
-  frames:
-    type: list
-    doc: Innermost first.
-    of:
-      type: record
-      fields:
-        address: { type: address, doc: "The instruction; in a caller, the return address." }
-        module: { type: text, optional: true, doc: Module that holds it. }
-        offset: { type: offset, optional: true, doc: From the base of the module. }
-        function: { type: text, optional: true, doc: "Demangled, without parameters." }
-        file: { type: text, optional: true, doc: Source file. }
-        line: { type: integer, optional: true, doc: Source line. }
-        inlined: { type: bool, optional: true, doc: This function was inlined into the next frame. }
-        guessed: { type: bool, optional: true, doc: "Found without unwind information, so it may be wrong." }
-        variables: { type: list, of: variable, optional: true, doc: With locals. }
+  holds_gil: { type: bool, optional: true, doc: "It holds Python's global interpreter lock." }
+  frames: { type: list, of: frame, doc: Innermost first. }
   cut: { type: text, optional: true, doc: Why the stack ends early. }
 backend:
   kind: handler

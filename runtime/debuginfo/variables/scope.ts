@@ -83,6 +83,12 @@ export class FrameScope {
   /** Why the frame's variables are not known, and what would help. */
   lack(): ToolError | undefined {
     const { module, function: name } = this.frame;
+    if (this.frame.language)
+      return new ToolError(
+        "unsupported",
+        `${name} is a frame of a Python script, whose variables are not read`,
+        "Choose a native frame",
+      );
     const where = `${name ?? "This frame"}${module ? ` in ${module}` : ""}`;
     const found = this.machine?.facts.get("function", this.machine.address);
     if (found === "split")

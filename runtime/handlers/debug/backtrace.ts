@@ -22,5 +22,12 @@ export const handler: BacktraceHandler<Host> = ({ tid, max_frames, locals }, { c
       call.markPartial(`The stack of thread ${cut[0].tid} is cut: ${cut[0].cut}${others}.`);
     }
     const names = new Map(chosen.map((thread) => [thread.tid, thread.name]));
-    return { rows: groups.map((group) => ({ ...group, name: names.get(group.tid), count: group.tids.length })) };
+    return {
+      rows: groups.map((group) => ({
+        ...group,
+        name: names.get(group.tid),
+        count: group.tids.length,
+        holds_gil: group.holdsGil,
+      })),
+    };
   });

@@ -63,7 +63,12 @@ export class Walker {
   async caller(): Promise<Frame | undefined> {
     const { debugInfo, target, call } = this.stepContext;
     const { scopes } = await this.locate();
-    const [stack] = await debugInfo.stacks(target, [this.thread], { maxFrames: scopes.length + 1 }, call);
+    const [stack] = await debugInfo.stacks(
+      target,
+      [this.thread],
+      { maxFrames: scopes.length + 1, isNative: true },
+      call,
+    );
     return stack?.frames[scopes.length];
   }
 
