@@ -11,6 +11,7 @@
 // 5. Add its registers to the pattern in the architecture test, which also lists what is written for x86 alone.
 // Machine images also need its page tables, and live processes a tracer and a native library. Hooks stay x86-only.
 import type { AddressSpace, Fault, Span } from "../memory/address-space";
+import { ARM64, ARM64_BREAKPAD } from "./arm64/arm64";
 import { I386, X86_64 } from "./x86/x86";
 
 /** A thread's registers, by name. Those that are not known are left out. */
@@ -25,8 +26,10 @@ export interface Arch {
   readonly pc: string;
   readonly sp: string;
   readonly framePointer: string;
+  /** Where a call leaves its return address, if not on the stack. Such a function may have no frame. */
+  readonly linkRegister?: string;
   readonly returnValue: string;
-  /** The register that holds the address of the C library's thread descriptor, if one does. */
+  /** The register that leads to the C library's thread descriptor and to thread-locals, if one does. */
   readonly threadPointer?: string;
   /** Those that a function keeps for its caller, on Linux. */
   readonly calleeSaved: readonly string[];
@@ -37,11 +40,19 @@ export interface Arch {
   /** Decodes a thread's saved vector state. `usual` matches those worth showing unless all are asked for. */
   readonly vectors: {
     readonly usual: RegExp;
-    read(area: Uint8Array): RegisterValues /** The register with a DWARF number: its names, the widest first. */;
+    read(area: Uint8Array): RegisterValues;
+    /** The register with a DWARF number: its names, the widest first. */
     named(number: number): readonly string[];
   };
 
+  /** An address without the bits that the processor ignores. Absent if there are none. */
+  untagged?(address: bigint): bigint;
+
   readonly elfMachine: number;
+  /** The psABI's numbers of COPY, GLOB_DAT, JUMP_SLOT and IRELATIVE. */
+  readonly relocations: Readonly<Record<"copy" | "globalData" | "jumpSlot" | "indirect", number>>;
+  /** On which side of the thread pointer thread-locals lie. The thread descriptor is on the other. */
+  readonly threadLocals: "above" | "below";
   /** The members of `user_regs_struct`, a word each, as ptrace and NT_PRSTATUS give them. */
   readonly coreRegisters: readonly string[];
   /** How much of its word one of those fills. */
@@ -53,6 +64,8 @@ export interface Arch {
   readonly systemCalls: SystemCallAbi;
   readonly signalFrame?: SignalFrame;
 
+  /** Matches the text of what a linker's stub runs before its jump. */
+  readonly stubSetup: RegExp;
   loadDecoder(): Promise<unknown>;
   decode(code: Code, address: bigint, count: number, syntax: Syntax): Promise<Decoded>;
   /** Where an operand lies. Nothing if a register that it needs is not known. */
@@ -61,7 +74,7 @@ export interface Arch {
   newListing(code: Code): Promise<Listing>;
 }
 
-export const ARCHES: readonly Arch[] = [X86_64, I386];
+export const ARCHES: readonly Arch[] = [X86_64, I386, ARM64, ARM64_BREAKPAD];
 
 export const threadPointerOf = ({ threadPointer }: Arch, registers: RegisterValues): bigint | undefined =>
   threadPointer === undefined ? undefined : registers[threadPointer];
@@ -89,7 +102,7 @@ export interface ContextLayout {
 
 /** Where a function finds its arguments. Calls and hooks are written against this, and not against a system. */
 export interface CallingConvention {
-  readonly name: "system_v" | "microsoft";
+  readonly name: "system_v" | "microsoft" | "aapcs64";
   readonly integerRegisters: readonly string[];
   /** How many floating-point registers carry arguments. */
   readonly floatRegisters: number;
@@ -109,11 +122,16 @@ export interface SystemCallAbi {
   readonly result: string;
   /** Of the calls that can block. */
   readonly names: ReadonlyMap<number, string>;
+  /**
+   * Where the kernel records no call in progress: adds `number` and the first of `arguments`, worked out from the code
+   * at the pc. The number is then -1 unless the thread is blocked.
+   */
+  recover?(space: AddressSpace, registers: RegisterValues, isEmulated?: boolean): RegisterValues;
 }
 
 export const SIGNAL_FRAME = "<signal handler called>";
 
-/** What Linux puts on the stack for a handler: a `ucontext_t`, where the stack pointer is once the handler returns. */
+/** What Linux puts on the stack for a handler: a context, where the stack pointer is once the handler returns. */
 export interface SignalFrame {
   /** Where `siginfo_t` is, from the context. */
   readonly siginfoOffset: bigint;
@@ -122,6 +140,8 @@ export interface SignalFrame {
   /** Before a handler runs, the kernel fails the blocked call or moves the thread back to repeat it. This undoes that. */
   asBlocked(space: AddressSpace, registers: RegisterValues): RegisterValues | undefined;
   followsSystemCall(space: AddressSpace, registers: RegisterValues): boolean;
+  /** Whether handlers return to this address, where that code has no unwind information to say so. */
+  isTrampoline?(space: AddressSpace, address: bigint, context: bigint): boolean;
 }
 
 /** What unwinding learns from instructions, where unwind information or a register that it needs is missing. */
@@ -151,6 +171,8 @@ export interface MemoryOperand {
   readonly segment?: string;
   readonly base?: string;
   readonly index?: string;
+  /** Set if only the low 32 bits of the index count. */
+  readonly indexExtension?: "signed" | "unsigned";
   readonly scale: number;
   /** The whole address, if the operand is relative to the pc. */
   readonly displacement: bigint;
@@ -180,7 +202,7 @@ export interface Instruction {
     | "invalid";
   /** Where a direct jump or call goes. */
   readonly branchTarget?: bigint;
-  /** The address of an operand that is relative to the pc, or absolute. `lea` has one too. */
+  /** The address of an operand that is relative to the pc, or absolute. `lea` has one too, and so has what completes an `adrp`. */
   readonly dataAddress?: bigint;
   readonly memory: readonly MemoryOperand[];
 }

@@ -2,6 +2,7 @@
 import type { AddressSpace } from "../../memory/address-space";
 import { littleEndian } from "../../memory/values";
 import type { Arch, RegisterValues, SignalFrame } from "../arch";
+import { byNumber, words } from "../tables";
 import { SYSTEM_V } from "./calling-conventions";
 import { newListing } from "./data-flow";
 import { decode, effectiveAddress, loadDecoder } from "./instructions";
@@ -9,10 +10,6 @@ import { calleeBefore, followsCall, frameSizeAt } from "./unwinding";
 import { FXSAVE_BYTES, VectorRegisters, vectorNames } from "./vector-registers";
 
 export const X86_PAGE_SIZE = 4096n;
-
-const words = (text: string): string[] => text.trim().split(/\s+/);
-const byNumber = (table: string): Map<number, string> =>
-  new Map(words(table).map((entry) => [Number.parseInt(entry, 10), entry.slice(entry.indexOf(":") + 1)]));
 
 /** From syscall_64.tbl and syscall_32.tbl. A call's variants for wider times and offsets go by its own name. */
 const CALLS_64 = `
@@ -73,10 +70,21 @@ const signalFrame: SignalFrame = {
 const [HAS_CONTROL, HAS_INTEGERS, HAS_SEGMENTS] = [1, 2, 4];
 
 type Shared =
-  "pageSizes" | "systemRegisters" | "vectors" | "bitsOf" | "loadDecoder" | "decode" | "newListing" | "effectiveAddress";
+  | "pageSizes"
+  | "threadLocals"
+  | "stubSetup"
+  | "systemRegisters"
+  | "vectors"
+  | "bitsOf"
+  | "loadDecoder"
+  | "decode"
+  | "newListing"
+  | "effectiveAddress";
 
 const shared = (bits: 32 | 64): Pick<Arch, Shared> => ({
   pageSizes: [X86_PAGE_SIZE],
+  threadLocals: "below",
+  stubSetup: /^endbr/,
   systemRegisters: /^([cdefgs]s(_base)?|orig_\w+)$/,
   vectors: {
     usual: /^(mxcsr$|[xy]mm)/,
@@ -107,6 +115,7 @@ export const X86_64: Arch = {
     framePointer: 6,
   },
   elfMachine: 62,
+  relocations: { copy: 5, globalData: 6, jumpSlot: 7, indirect: 37 },
   coreRegisters: words(`r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax
     rip cs eflags rsp ss fs_base gs_base ds es fs gs`),
   minidump: {
@@ -149,6 +158,7 @@ export const I386: Arch = {
   calleeSaved: words("ebx ebp esi edi"),
   dwarf: { names: words("eax ecx edx ebx esp ebp esi edi eip"), pc: 8, sp: 4, framePointer: 5 },
   elfMachine: 3,
+  relocations: { copy: 5, globalData: 6, jumpSlot: 7, indirect: 42 },
   coreRegisters: words("ebx ecx edx esi edi ebp eax ds es fs gs orig_eax eip cs eflags esp ss"),
   minidump: {
     processor: 0,

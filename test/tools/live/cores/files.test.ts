@@ -53,8 +53,8 @@ test("what is not a core is named for what it is", async () => {
 
 withGdb("an ELF image of a machine, and a core of another architecture, are refused", async () => {
   const bytes = readFileSync(await coreOf([fixture("game.c")]));
-  bytes.writeUInt16LE(183, 18);
-  expect(await server.fail("maps", { core_path: saved(bytes) })).toMatch(/^unsupported: .*AArch64/);
+  bytes.writeUInt16LE(243, 18);
+  expect(await server.fail("maps", { core_path: saved(bytes) })).toMatch(/^unsupported: .*RISC-V/);
   bytes.write("QEMU", bytes.lastIndexOf("CORE\0"));
   expect(await server.fail("maps", { core_path: saved(bytes) })).toMatch(/^unsupported: .*whole machine/);
 });

@@ -74,7 +74,7 @@ test("a 64-bit minidump of a 32-bit process warns of its pointers", async () => 
 });
 
 test("a minidump of another architecture is refused by name", async () => {
-  expect(await server.fail("maps", { core_path: saved(syntheticMinidump(64, 12)) })).toMatch(/^unsupported: .*ARM64/);
+  expect(await server.fail("maps", { core_path: saved(syntheticMinidump(64, 6)) })).toMatch(/^unsupported: .*Itanium/);
 });
 
 describeAddressSpace("a minidump", () => ({
