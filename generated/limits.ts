@@ -74,6 +74,16 @@ export const limits = {
   waiting_frames: 48,
   /** 40. Groups of waiting threads in one crash_report. Deadlocked threads come first. */
   waiting_groups: 40,
+  /** 4GiB. One debug file from a debuginfod or symbol server. */
+  download_bytes: 4294967296,
+  /** 10m. All the downloads of one call, which do not count towards its own deadline. */
+  download_time: 600000,
+  /** 20s. How long a server may send nothing. */
+  download_silence: 20000,
+  /** 16GiB. Downloaded debug files that are kept. The oldest go first. */
+  download_cache_bytes: 17179869184,
+  /** 30000. Files and folders of a sysroot that are searched by id, from the top down. */
+  sysroot_entries: 30000,
   /** 200. Levels of nesting in a result given to an evidence tool. */
   evidence_depth: 200,
   /** 65536. The start of one cell that is searched for indicators. */

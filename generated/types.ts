@@ -89,6 +89,8 @@ export const resultFrame = result.record({
   inlined: result.bool().optional(),
   /** Found without unwind information, so it may be wrong. */
   guessed: result.bool().optional(),
+  /** The file that would name this module's frames. */
+  needs: result.text().optional(),
   /** Set on a script's frame. */
   language: result.enum(["python"]).optional(),
   /** With backtrace's locals. */

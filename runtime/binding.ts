@@ -4,6 +4,7 @@ import { tools } from "../generated/registry";
 import { type Call, parseInteger, TARGET_KINDS, type TargetKind, type Tool } from "./contract";
 import { failAsExited } from "./crash/exited";
 import { followModules } from "./debugger/client/breakpoints/breakpoints";
+import { downloadSymbols } from "./debugger/client/download-symbols";
 import { HookSymbols } from "./debugger/client/hooks/names";
 import { Stepper } from "./debugger/client/stepping/stepper";
 import { Tracer } from "./debugger/client/tracer";
@@ -89,27 +90,35 @@ function holdImage(input: Arguments, { forensics }: Services, call: Call): Requi
 
 const OPENERS: { readonly [Kind in TargetKind]: Opener<Host[Kind]> } = {
   none: () => ({ enter: () => ({ target: undefined }) }),
-  live(input, { processes }) {
-    const target = processes.open(Number(input.pid));
+  live(input, services) {
+    const target = services.processes.open(Number(input.pid));
     return {
       live: target,
       enter(call) {
         const caveat = target.caveat?.();
         if (caveat) call.warn(caveat);
-        return { target };
+        if (input.allow_network !== true) return { target };
+        return downloadSymbols(target, { ...services, call }).then((renewed) => ({ target: renewed }));
       },
     };
   },
-  core({ core_path, exe_path, sysroot }, { cores }) {
-    const target = cores.open({ core: String(core_path), exe: textOf(exe_path), sysroot: textOf(sysroot) });
-    return {
-      enter(call) {
-        for (const damage of target.damage) call.markPartial(damage);
+  core: ({ core_path, exe_path, sysroot, allow_network }, services) => ({
+    async enter(call) {
+      const paths = { core: String(core_path), exe: textOf(exe_path), sysroot: textOf(sysroot) };
+      const opened = services.cores.open(paths);
+      const target = allow_network === true ? await downloadSymbols(opened, { ...services, call }) : opened;
+      for (const damage of target.damage) call.markPartial(damage);
+      const warn = (): void => {
         for (const notice of target.notices) call.warn(notice);
-        return { target, hold: target.hold() };
-      },
-    };
-  },
+      };
+      warn();
+      const hold = new DisposableStack();
+      hold.use(target.hold());
+      // Looking for a module's files may add notices.
+      hold.defer(warn);
+      return { target, hold };
+    },
+  }),
   image: (input, services) => ({ enter: (call) => holdImage(input, services, call) }),
   image_memory: (input, services) => ({
     async enter(call) {

@@ -115,6 +115,8 @@ export interface Call {
   continueAsJob(subject: object): void;
   /** Allows this long, after an abort, to clean up or to return what there is. */
   extendGrace(milliseconds: number): void;
+  /** Stops the deadline's clock, for preparation that has limits of its own. */
+  pauseDeadline(): Disposable;
 }
 
 /** Rows made on demand, for results too many to hold. */

@@ -26,6 +26,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),
+  /** Allows downloading symbols. */
+  allow_network: argument.bool().optional(),
 });
 const output = z.object({});
 const row = z.object({

@@ -14,6 +14,8 @@ const input = z.strictObject({
   sysroot: argument.path().optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),
+  /** Allows downloading symbols. */
+  allow_network: argument.bool().optional(),
 });
 const output = z.object({
   /** The likely cause. not_crashed may still be a hang. */

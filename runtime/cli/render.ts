@@ -8,7 +8,7 @@ import { eachRow } from "../support/spill-file";
 
 type Fields = Readonly<Record<string, unknown>>;
 
-const FRAME_KEYS = ["address", "module", "offset", "function", "file", "line", "inlined", "guessed"];
+const FRAME_KEYS = ["address", "module", "offset", "function", "file", "line", "inlined", "guessed", "needs"];
 const STACK_KEYS = ["label", "frames"];
 const SOURCE_KEYS = ["engine", "engine_version", "plugin", "fallback_reason"];
 const ADDRESS_NAME = /^((fault_|virtual_)?address|caller)$/;
@@ -28,10 +28,15 @@ export const hex = (value: unknown): string =>
 
 const joined = (parts: readonly unknown[], separator: string): string => parts.filter(Boolean).join(separator);
 
-function frameLine({ address, module, offset, function: name, file, line, inlined, guessed }: Fields): string {
+function frameLine({ address, module, offset, function: name, file, line, inlined, guessed, needs }: Fields): string {
   const source = file && `at ${joined([file, line], ":")}`;
   const notes = joined(
-    [joined([module, offset !== undefined && hex(offset)], "+"), inlined && "inlined", guessed && "guessed"],
+    [
+      joined([module, offset !== undefined && hex(offset)], "+"),
+      inlined && "inlined",
+      guessed && "guessed",
+      needs && `needs ${needs}`,
+    ],
     ", ",
   );
   return joined([hex(address), name, source, notes && `(${notes})`], " ");

@@ -5,6 +5,7 @@ import type { Call } from "../contract";
 import { ToolError } from "../support/errors";
 import type { Module } from "../symbols/symbols";
 import type { Target, ThreadState } from "../targets/target";
+import { needsMarker } from "./missing-files";
 import { findPlaces, type SourcePlace } from "./places";
 import type { Instances, LineMatch } from "./protocol";
 import { findRuntimes } from "./runtimes";
@@ -24,6 +25,8 @@ export interface Frame {
   readonly line?: number;
   readonly inlined?: boolean;
   readonly guessed?: boolean;
+  /** The file that would name it. */
+  readonly needs?: string;
   /** Set on a script's frame, which has no module or registers, and the address of the native frame that runs it. */
   readonly language?: "python";
   /** In a caller, its value once the call has returned. */
@@ -94,6 +97,7 @@ export class DebugInfo {
       shown.map(({ instruction }) => instruction),
     );
     const stacks: Stack[] = [];
+    const markNeeds = needsMarker(target, call);
     for (const { thread, physicalFrames, cut } of unwound) {
       const frames = physicalFrames
         .slice(0, maxFrames)
@@ -103,7 +107,7 @@ export class DebugInfo {
       for (const runtime of runtimes) stack = await runtime.weave(thread, stack, isTruncated);
       if (isTruncated || stack.frames.length > maxFrames)
         stack = { ...stack, frames: stack.frames.slice(0, maxFrames), cut: `it has more than ${maxFrames} frames` };
-      stacks.push(stack);
+      stacks.push(isNative ? stack : { ...stack, frames: markNeeds(stack.frames) });
     }
     return stacks;
   }
@@ -111,6 +115,24 @@ export class DebugInfo {
   /** The target's types and variables. A live target must stay stopped while it is used. */
   program(target: Target, call: DebugInfoSession["call"], options?: VariableOptions): DebugProgram {
     return new DebugProgram(new DebugInfoSession(this.reader, target, call), options);
+  }
+
+  /** As far as the files at hand let the stacks be walked. */
+  async modulesOnStacks(
+    target: Target,
+    threads: readonly ThreadState[],
+    maxFrames: number,
+    signal: AbortSignal,
+  ): Promise<Set<Module>> {
+    using session = new DebugInfoSession(this.reader, target, { signal, markPartial: () => undefined });
+    const unwinder = new Unwinder(session);
+    const found = new Set<Module>();
+    for (const thread of threads) {
+      const { physicalFrames } = await unwinder.unwind(thread, maxFrames);
+      for (const module of physicalFrames.flatMap(({ instruction }) => session.moduleAt(instruction) ?? []))
+        found.add(module);
+    }
+    return found;
   }
 
   /** By tid, those that the threads' stacks need and their registers lack. */

@@ -105,7 +105,7 @@ export class StoredFiles {
       checkPath(path);
       if (!this.permits(path))
         throw new ToolError("denied", `${quoted(path)} is not a file inside --root`, "Copy it there");
-      this.versions.set(path, versionAt(path));
+      this.watch(path);
       const realPath = paths.real(path);
       const stats = statSync(realPath, { bigint: true });
       const kind = irregularity(realPath, stats);
@@ -123,6 +123,11 @@ export class StoredFiles {
     } catch (error) {
       throw openingError(path, error);
     }
+  }
+
+  /** Makes a change to a file or folder, or its appearing, count for `isCurrent`. */
+  watch(path: string): void {
+    if (!this.versions.has(path)) this.versions.set(path, versionAt(path));
   }
 
   /** Whether a path still leads to what it did. */

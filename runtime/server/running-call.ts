@@ -13,7 +13,8 @@ export class RunningCall implements Call {
   readonly signal: AbortSignal;
   private readonly controller = new AbortController();
   private readonly onCallerAbort: Disposable;
-  private readonly deadline: Timer;
+  private deadline: Timer | undefined;
+  private dueAt = 0;
   private readonly warnings = new Set<string>();
   private unshownWarnings = 0;
   private complete = true;
@@ -21,16 +22,13 @@ export class RunningCall implements Call {
   private readonly followCaller = (): void => this.abort(this.supervision.signal.reason);
 
   constructor(
-    tool: Tool,
+    private readonly tool: Tool,
     private readonly policy: Policy,
     private readonly ownership: Ownership | undefined,
     private readonly supervision: Supervision,
   ) {
     this.signal = this.controller.signal;
-    this.deadline = setTimeout(() => {
-      const what = `${tool.name} did not finish within its limit of ${tool.timeoutMs / 1000} s`;
-      this.abort(new ToolError("timeout", what, "Narrow the request and try again"));
-    }, tool.timeoutMs);
+    this.endAfter(tool.timeoutMs);
     if (supervision.signal.aborted) this.followCaller();
     this.onCallerAbort = addAbortListener(supervision.signal, this.followCaller);
   }
@@ -67,6 +65,22 @@ export class RunningCall implements Call {
 
   extendGrace(milliseconds: number): void {
     this.graceMs = milliseconds;
+  }
+
+  pauseDeadline(): Disposable {
+    const left = this.dueAt - performance.now();
+    clearTimeout(this.deadline);
+    return { [Symbol.dispose]: (): void => this.endAfter(left) };
+  }
+
+  private endAfter(milliseconds: number): void {
+    if (this.signal.aborted) return;
+    const { name, timeoutMs } = this.tool;
+    const what = `${name} did not finish within its limit of ${timeoutMs / 1000} s`;
+    const expire = (): void => this.abort(new ToolError("timeout", what, "Narrow the request and try again"));
+    clearTimeout(this.deadline);
+    this.dueAt = performance.now() + milliseconds;
+    this.deadline = setTimeout(expire, Math.max(milliseconds, 1));
   }
 
   abort(reason: unknown): void {

@@ -3,11 +3,20 @@ import { type BigIntStats, closeSync, constants, fstatSync, openSync, readlinkSy
 import { delimiter, dirname, isAbsolute, resolve } from "node:path";
 import { LRUCache } from "lru-cache";
 import { limits } from "../../generated/limits";
-import { findBuildId, parseElf, readBuildId, readSmallSection } from "../formats/elf/elf";
+import {
+  findBuildId,
+  parseElf,
+  readBuildId,
+  readNamedSections,
+  readSmallSection,
+  SHT_NOBITS,
+  SHT_SYMTAB,
+} from "../formats/elf/elf";
 import { type ElfSymbols, symbolsOfFile, tablesOf } from "../formats/elf/symbols";
 import { type ByteSource, fileSource, versionOf } from "../memory/stored-files";
 import { viewOf } from "../memory/values";
 import { byPlatform } from "../support/platform";
+import { cachedPath } from "./downloads";
 
 export interface OpenFile extends Disposable {
   readonly fd: number;
@@ -50,13 +59,29 @@ export function openFirst(
   return undefined;
 }
 
-export function buildIdOf({ source }: OpenFile): string | undefined {
+export function buildIdIn(source: ByteSource): string | undefined {
   const elf = parseElf(source);
   if (!elf) return undefined;
-  // A file made by dwz has sections but no segments.
-  if (elf.segments.length === 0) return findBuildId(readSmallSection(source, ".note.gnu.build-id"), 4);
-  return readBuildId(elf, source);
+  // A file made by dwz has no segments, and those of a debug file may lead nowhere.
+  return readBuildId(elf, source) ?? findBuildId(readSmallSection(source, ".note.gnu.build-id"), 4);
 }
+
+export const buildIdOf = ({ source }: OpenFile): string | undefined => buildIdIn(source);
+
+export const hasDwarf = (source: ByteSource): boolean =>
+  readNamedSections(source).some(({ name }) => /^\.z?debug_info$/.test(name));
+
+const hasSymbolTable = (source: ByteSource): boolean =>
+  readNamedSections(source).some(({ type }) => type === SHT_SYMTAB);
+
+/** A separate debug file has the program's build id, and from eu-strip its segments too, but not its code. */
+export const isDebugOnly = (source: ByteSource): boolean =>
+  readNamedSections(source).some(({ name, type }) => name === ".text" && type === SHT_NOBITS);
+
+export const debuginfodKey = (buildId: string, kind: "debuginfo" | "executable"): string => `${buildId}.${kind}`;
+
+/** Further paths at which a file with this build id may lie. */
+export type MorePaths = (buildId: string) => readonly string[];
 
 /** Where debug files are installed: the user's own folders, then the distribution's under each of `roots`. */
 export const debugFolders = (roots: readonly string[]): string[] => [
@@ -64,12 +89,22 @@ export const debugFolders = (roots: readonly string[]): string[] => [
   ...roots.map((root) => `${root}/usr/lib/debug`),
 ];
 
-export function openDebugFile(buildId: string | undefined, roots: readonly string[]): OpenFile | undefined {
+function openDebugFile(buildId: string | undefined, roots: readonly string[], more: MorePaths): OpenFile | undefined {
   if (!buildId) return undefined;
   const paths = debugFolders(roots).map(
     (folder) => `${folder}/.build-id/${buildId.slice(0, 2)}/${buildId.slice(2)}.debug`,
   );
-  return openFirst(paths, (file) => buildIdOf(file) === buildId);
+  const isRight = (file: OpenFile): boolean => buildIdOf(file) === buildId;
+  const installed = openFirst([...paths, cachedPath(debuginfodKey(buildId, "debuginfo"))], isRight);
+  const others = installed ? [] : more(buildId);
+  return (
+    installed ??
+    openFirst(
+      others,
+      (file) => isRight(file) && (hasDwarf(file.source) || parseElf(file.source)?.segments.length === 0),
+    ) ??
+    openFirst(others, (file) => isRight(file) && hasSymbolTable(file.source))
+  );
 }
 
 export const fingerprint = ({ stats, within = 0 }: OpenFile): string => `${versionOf(stats)}:${within}`;
@@ -142,13 +177,16 @@ function openLinkedFile(file: OpenFile, path: string, roots: readonly string[]):
   );
 }
 
-function openSharedFile(owner: OpenFile, roots: readonly string[]): OpenFile | undefined {
+export const sharedFileId = (owner: OpenFile): string | undefined =>
+  readLink(owner, ".gnu_debugaltlink")?.proof.toHex();
+
+function openSharedFile(owner: OpenFile, roots: readonly string[], more: MorePaths): OpenFile | undefined {
   const link = readLink(owner, ".gnu_debugaltlink");
   if (!link) return undefined;
   const buildId = link.proof.toHex();
   const path = resolve(dirname(readlinkSync(`/proc/self/fd/${owner.fd}`)), link.name);
   const paths = roots.map((root) => `${root}${path}`);
-  return openDebugFile(buildId, roots) ?? openFirst(paths, (found) => buildIdOf(found) === buildId);
+  return openDebugFile(buildId, roots, more) ?? openFirst(paths, (found) => buildIdOf(found) === buildId);
 }
 
 /** Only libdw reads such a file, and Windows has no libdw. */
@@ -159,10 +197,14 @@ export function moduleFiles(
   file: OpenFile | undefined,
   { path, buildId }: { readonly path: string; readonly buildId?: string },
   roots: readonly string[],
+  more: MorePaths = () => [],
 ): ModuleFiles {
-  const debugFile = openDebugFile(buildId, roots) ?? (file && openLinkedFile(file, path, roots));
+  const debugFile =
+    openDebugFile(buildId, roots, () => []) ??
+    (file && openLinkedFile(file, path, roots)) ??
+    (file && hasDwarf(file.source) ? undefined : openDebugFile(buildId, [], more));
   const owner = debugFile ?? file;
-  const sharedDebugFile = owner && openSharedIfUsed(owner, roots);
+  const sharedDebugFile = owner && openSharedIfUsed(owner, roots, more);
   return {
     file,
     debugFile,

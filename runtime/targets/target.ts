@@ -2,6 +2,7 @@ import type { Arch, RegisterValues } from "../arch/arch";
 import type { Call } from "../contract";
 import type { AddressSpace, Span } from "../memory/address-space";
 import type { DataModel } from "../memory/types";
+import type { WantedFile } from "../symbols/downloads";
 import type { ModuleFiles } from "../symbols/elf-files";
 import type { Module, Symbols } from "../symbols/symbols";
 
@@ -36,6 +37,8 @@ export interface Target extends DataModel {
   facts(): ProcessFacts;
   /** The files behind one of `symbols.modules()`; see `moduleFiles`. `NO_FILES` if it is not ELF. */
   openModuleFiles(module: Module): ModuleFiles;
+  /** The files that a module lacks, first the one that would name its functions. By default, an ELF module's debug files. */
+  missingFiles?(module: Module): readonly WantedFile[];
   /** Throws `target_gone` unless this is still the process or file that was opened. Call it after reading. */
   verify(): void;
   /** The same target as it is now, for state that outlives a call. Throws `target_gone`. */

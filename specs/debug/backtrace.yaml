@@ -6,7 +6,7 @@ effect: control
 base_effect: read
 timeout: 60s
 target: [live, core]
-optional_gates: [sensitive]
+optional_gates: [sensitive, network]
 input:
   tid: { type: pid, optional: true, doc: Only this thread. }
   max_frames: { type: integer, default: 64, min: 1, max: 4096, doc: Frames for each thread. }

@@ -8,7 +8,7 @@ effect: control
 base_effect: read
 timeout: 44s
 target: [live, core]
-optional_gates: [sensitive]
+optional_gates: [sensitive, network]
 output:
   cause:
     type: enum

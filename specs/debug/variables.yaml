@@ -6,7 +6,7 @@ effect: control
 base_effect: read
 timeout: 60s
 target: [live, core]
-optional_gates: [sensitive]
+optional_gates: [sensitive, network]
 input:
   tid: { type: pid, optional: true, doc: "The thread; by default the crashed or current one." }
   frame:

@@ -8,5 +8,6 @@ fields:
   line: { type: integer, optional: true, doc: Source line. }
   inlined: { type: bool, optional: true, doc: This function was inlined into the next frame. }
   guessed: { type: bool, optional: true, doc: "Found without unwind information, so it may be wrong." }
+  needs: { type: text, optional: true, doc: The file that would name this module's frames. }
   language: { type: enum, values: [python], optional: true, doc: Set on a script's frame. }
   variables: { type: list, of: variable, optional: true, doc: With backtrace's locals. }

@@ -3,7 +3,9 @@ import { limits } from "../../../generated/limits";
 import { identify } from "../../formats/identify";
 import { changedError, StoredFiles } from "../../memory/stored-files";
 import { quoted, ToolError } from "../../support/errors";
+import { isDownloaded } from "../../symbols/downloads";
 import { SymbolCache } from "../../symbols/elf-files";
+import { Sysroot } from "../../symbols/sysroot";
 import type { CoreTarget } from "../target";
 import type { CorePaths, Dump, DumpSource } from "./dump";
 import { machineImageError, notACoreError } from "./dump";
@@ -54,7 +56,7 @@ export class Cores {
     const known = this.opened.get(key);
     if (known?.files.isCurrent) return known.target;
     this.opened.delete(key);
-    const files = new StoredFiles(this.permits);
+    const files = new StoredFiles((path) => this.permits(path) || isDownloaded(path));
     const target = this.read(paths, files);
     this.opened.set(key, { target, files });
     return target;
@@ -62,7 +64,8 @@ export class Cores {
 
   private read(paths: CorePaths, files: StoredFiles): CoreTarget {
     using _hold = files.hold();
-    const dump = readDump({ paths, files, file: files.open(paths.core), symbolCache: this.symbolCache });
+    const sysroot = new Sysroot(paths.sysroot, files);
+    const dump = readDump({ paths, files, sysroot, file: files.open(paths.core), symbolCache: this.symbolCache });
     const verify = (): void => {
       if (!files.isUnchanged(paths.core)) throw changedError(paths.core);
     };
@@ -70,6 +73,16 @@ export class Cores {
       verify();
       return this.open(paths);
     };
-    return { ...dump, kind: "core", verify, reopen, hold: () => files.hold() };
+    return {
+      ...dump,
+      // A module's files are looked for when it is first needed.
+      get notices(): string[] {
+        return [...dump.notices, ...sysroot.notices];
+      },
+      kind: "core",
+      verify,
+      reopen,
+      hold: () => files.hold(),
+    };
   }
 }

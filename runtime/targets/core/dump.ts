@@ -3,6 +3,7 @@
 import type { StoredFile, StoredFiles } from "../../memory/stored-files";
 import { quoted, ToolError } from "../../support/errors";
 import type { SymbolCache } from "../../symbols/elf-files";
+import type { Sysroot } from "../../symbols/sysroot";
 import type { CoreTarget } from "../target";
 
 export interface CorePaths {
@@ -19,6 +20,7 @@ export interface DumpSource {
   readonly file: StoredFile;
   readonly files: StoredFiles;
   readonly symbolCache: SymbolCache;
+  readonly sysroot: Sysroot;
 }
 
 /** The part of a target that depends on the file's format. */

@@ -195,6 +195,7 @@ export function readElfDump(source: DumpSource): Dump {
     damage: [...core.damage, ...notes.damage, ...captured.damage, ...originals.damage],
     notices: originals.notices,
     openModuleFiles: (module) => originals.openModuleFiles(module),
+    missingFiles: (module) => originals.missingFiles(module),
     facts: () => coreFacts(notes, space, wordSize, originals.program?.path),
     vectorState: (tid) => notes.threads.find((thread) => thread.tid === tid)?.vectorState,
   };

@@ -9,8 +9,13 @@ import { pageCeiling, pageFloor, type Region, regionAt } from "../../memory/addr
 import { type StoredFile, versionOf } from "../../memory/stored-files";
 import { attempt, firstFew, quoted, ToolError } from "../../support/errors";
 import { SpillFile } from "../../support/spill-file";
+import { missingElfFiles } from "../../symbols/debuginfod";
+import { cachedPath, type WantedFile } from "../../symbols/downloads";
 import {
   asLocalPath,
+  buildIdIn,
+  debuginfodKey,
+  isDebugOnly,
   type ModuleFiles,
   moduleFiles,
   type OpenFile,
@@ -79,6 +84,7 @@ export class EmbeddedFile {
 }
 
 const FILES_NAMED = 5;
+const ONLY_DEBUG = "holds debug information but no code";
 
 /** An ELF file, as its first page in the core describes it. */
 interface Header {
@@ -137,8 +143,8 @@ const layoutOf = (segments: readonly Segment[]): string =>
 /** Why a file cannot stand in for the one that was mapped. Without a build id, only the caller can vouch for it. */
 function mismatch(header: Header, { source, size }: StoredFile, isVouchedFor: boolean): string | undefined {
   const elf = parseElf(source);
-  if (!elf || readBuildId(elf, source) !== header.buildId) return "is another build";
-  // A separate debug file has the build id, but not the code.
+  if (!elf || buildIdIn(source) !== header.buildId) return "is another build";
+  if (header.buildId && isDebugOnly(source)) return ONLY_DEBUG;
   if (layoutOf(elf.segments) !== layoutOf(header.segments)) return "has other segments";
   if (header.segments.some(({ offset, fileSize }) => offset + fileSize > size)) return "is cut short";
   if (header.buildId) return undefined;
@@ -197,7 +203,7 @@ export class Originals {
   }
 
   openModuleFiles({ base, path, buildId }: Pick<Module, "base" | "path" | "buildId">): ModuleFiles {
-    const { files, paths } = this.source;
+    const { files, paths, sysroot } = this.source;
     const { file: original, embedded } = this.byStart.get(base) ?? {};
     const file =
       embedded?.open() ??
@@ -206,10 +212,27 @@ export class Originals {
       file,
       { path: original?.path ?? path, buildId },
       paths.sysroot ? [paths.sysroot, ""] : [""],
+      (id) => {
+        files.watch(cachedPath(debuginfodKey(id, "debuginfo")));
+        return [...(paths.exe ? [paths.exe] : []), ...sysroot.find(id, buildIdIn)];
+      },
     );
     const permitted = (opened?: OpenFile): OpenFile | undefined =>
       opened && files.permits(descriptorPath(opened.fd)) ? opened : undefined;
     return { ...found, debugFile: permitted(found.debugFile), sharedDebugFile: permitted(found.sharedDebugFile) };
+  }
+
+  missingFiles(module: Module): WantedFile[] {
+    using files = this.openModuleFiles(module);
+    return missingElfFiles(module, files, !files.file);
+  }
+
+  /** Where a file may lie, by name and then by id. The sysroot is searched only once the names have failed. */
+  private *candidates(named: readonly string[], buildId: string | undefined): Generator<string> {
+    yield* named;
+    if (!buildId) return;
+    yield* this.source.sysroot.find(buildId, buildIdIn).filter((path) => !named.includes(path));
+    for (const kind of ["executable", "debuginfo"] as const) yield cachedPath(debuginfodKey(buildId, kind));
   }
 
   private tryOpen(path: string): StoredFile | ToolError {
@@ -229,7 +252,9 @@ export class Originals {
     const problems: string[] = [];
     const embedded = inCore && new EmbeddedFile(this.source.file, inCore, path);
     const isEmbedded = embedded !== undefined && mismatch(header, embedded.stored, true) === undefined;
-    for (const candidate of [...given, ...rooted, ...(isEmbedded ? [] : [path])]) {
+    for (const candidate of isEmbedded
+      ? [...given, ...rooted]
+      : this.candidates([...given, ...rooted, path], header.buildId)) {
       const file = this.tryOpen(candidate);
       if (file instanceof ToolError) {
         if (candidate === path) problems.push(file.what);
@@ -242,13 +267,17 @@ export class Originals {
           this.notices.push(
             `${quoted(candidate)} has no build id, so only its first page could be checked against the core.`,
           );
-        if (given[0] && candidate !== exe) this.notices.push(`exe_path was not used: ${problems[0]}.`);
+        if (given[0] && candidate !== exe) this.noteUnused(problems[0]);
         return { ...header, file };
       }
     }
     if (!isEmbedded) return { ...header, problem: problems[0] };
-    if (given[0]) this.notices.push(`exe_path was not used: ${problems[0]}.`);
+    if (given[0]) this.noteUnused(problems[0]);
     return { ...header, file: embedded.stored, embedded };
+  }
+
+  private noteUnused(problem = ""): void {
+    if (!problem.endsWith(ONLY_DEBUG)) this.notices.push(`exe_path was not used: ${problem}.`);
   }
 
   private noteMissingFiles(): void {

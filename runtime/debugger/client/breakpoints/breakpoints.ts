@@ -38,6 +38,7 @@ const UNATTENDED: Call = {
   markPartial: ignore,
   continueAsJob: ignore,
   extendGrace: ignore,
+  pauseDeadline: () => new DisposableStack(),
 };
 
 async function placeAgain(breakpoint: BreakpointState, lookup: Lookup): Promise<Placement> {

@@ -1,0 +1,45 @@
+// Which file would name a frame that has no symbol.
+import type { Call } from "../contract";
+import { missingElfFiles } from "../symbols/debuginfod";
+import type { WantedFile } from "../symbols/downloads";
+import { ElfModule } from "../symbols/elf-module";
+import type { Module } from "../symbols/symbols";
+import type { Target } from "../targets/target";
+
+export function missingFilesOf(target: Target, module: Module): readonly WantedFile[] {
+  if (target.missingFiles) return target.missingFiles(module);
+  if (!(module instanceof ElfModule)) return [];
+  using files = target.openModuleFiles(module);
+  return missingElfFiles(module, files);
+}
+
+interface Named {
+  readonly address: bigint;
+  readonly module?: string;
+  readonly offset?: bigint;
+  readonly function?: string;
+}
+
+/** Gives a function that adds `needs` to a stack's first nameless frame in each module. */
+export function needsMarker(target: Target, call: Call): <Frame extends Named>(frames: Frame[]) => Frame[] {
+  const needs = new Map<bigint, string | undefined>();
+  function needsAt(base: bigint): string | undefined {
+    const module = target.symbols.modules().find((known) => known.base === base);
+    const name = module && missingFilesOf(target, module)[0]?.name;
+    if (name && module === target.symbols.program()) {
+      const place = "halt" in target ? "put it in sysroot" : "install it";
+      call.warn(`The program has no symbols here. ${name} would name its frames: ${place}, or set allow_network.`);
+    }
+    return name;
+  }
+  return (frames) => {
+    const marked = new Set<bigint>();
+    return frames.map((frame) => {
+      const base = frame.address - (frame.offset ?? 0n);
+      if (frame.function !== undefined || frame.module === undefined || marked.has(base)) return frame;
+      marked.add(base);
+      if (!needs.has(base)) needs.set(base, needsAt(base));
+      return { ...frame, needs: needs.get(base) };
+    });
+  };
+}
