@@ -170,6 +170,8 @@ export const limits = {
   linux_log_records: 1048576,
   /** 2GiB. Bytes of files that the builtin engine extracts in one call. */
   linux_extracted_bytes: 2147483648,
+  /** 16MiB. A cached /etc/passwd, crontab or ld.so.preload that is read from a Linux image. */
+  linux_text_file_bytes: 16777216,
   /** 500000. Entries of one list or tree in a Linux image. Past it the answer is partial. */
   kernel_walk_entries: 500000,
   /** 2MiB. The arguments, or the environment, of one process in a Linux image. */
@@ -324,6 +326,8 @@ export const limits = {
   crash_variables: 24,
   /** 100000. Rows of one plugin that an analysis reads. Past it the analysis is partial. */
   triage_rows: 100000,
+  /** 20. Processes whose findings triage also tells together, worst first. */
+  triage_processes: 20,
   /** 256KiB. The start of an executable region that is examined for what it holds. */
   triage_region_bytes: 262144,
   /** 1500. Time for the plugins of one analysis. Each that runs outside pagewalk may take half of what is left. */

@@ -3,6 +3,22 @@ import { z } from "zod";
 import { result } from "../runtime/contract";
 
 export const pluginRows = {
+  accounts: z.object({
+    /** The account's name. */
+    user: result.text().optional(),
+    /** Its user id. */
+    uid: result.integer().optional(),
+    /** Its group id. */
+    gid: result.integer().optional(),
+    /** Its folder. */
+    home: result.text().optional(),
+    /** Its login shell. */
+    shell: result.text().optional(),
+    /** shadow, locked, empty, or inline for a hash in this file. The hash is never given. */
+    password: result.text().optional(),
+    /** When the file last changed. */
+    file_changed: result.text().optional(),
+  }),
   cached_files: z.object({
     /** The file's path. */
     path: result.text().optional(),
@@ -16,8 +32,18 @@ export const pluginRows = {
     pages: result.integer().optional(),
     /** Linux: those in memory. */
     cached_pages: result.integer().optional(),
+    /** Linux: its owner. */
+    uid: result.integer().optional(),
+    /** Linux: its group. */
+    gid: result.integer().optional(),
+    /** Linux: its permissions in octal, such as 4755. */
+    mode: result.text().optional(),
     /** Linux: when it was last written. */
     modify_time: result.text().optional(),
+    /** Linux: when it or its inode last changed. touch cannot set this. */
+    change_time: result.text().optional(),
+    /** Linux: when it was last read, as far as its mount records that. */
+    access_time: result.text().optional(),
   }),
   clock: z.object({
     /** By the machine's own clock. */
@@ -46,6 +72,96 @@ export const pluginRows = {
     number: result.integer().optional(),
     /** builtin: read from the history file, not typed in this shell. */
     from_file: result.bool().optional(),
+  }),
+  containers: z.object({
+    /** Process id on the host. */
+    pid: result.pid().optional(),
+    /** Its name. */
+    name: result.text().optional(),
+    /** Its id in its own pid namespace. */
+    inner_pid: result.pid().optional(),
+    /** From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it. */
+    container_id: result.text().optional(),
+    /** The host name that it sees. */
+    hostname: result.text().optional(),
+    /** Its path in cgroup v2, or else the longest in v1. */
+    cgroup: result.text().optional(),
+    /** As /proc/pid/ns/pid numbers it. */
+    pid_namespace: result.integer().optional(),
+    /** Its network namespace. */
+    net_namespace: result.integer().optional(),
+    /** Its mount namespace. */
+    mnt_namespace: result.integer().optional(),
+    /** Its host name namespace. */
+    uts_namespace: result.integer().optional(),
+    /** Its IPC namespace. */
+    ipc_namespace: result.integer().optional(),
+    /** Its user namespace. */
+    user_namespace: result.integer().optional(),
+    /** Its cgroup namespace. */
+    cgroup_namespace: result.integer().optional(),
+  }),
+  credentials: z.object({
+    /** Process id. */
+    pid: result.pid().optional(),
+    /** Its name. */
+    name: result.text().optional(),
+    /** The real user's name in the host's /etc/passwd, if that is cached. */
+    user: result.text().optional(),
+    /** The effective user's. */
+    effective_user: result.text().optional(),
+    /** Real user id. */
+    uid: result.integer().optional(),
+    /** Effective user id. */
+    euid: result.integer().optional(),
+    /** Saved user id. */
+    suid: result.integer().optional(),
+    /** User id for files. */
+    fsuid: result.integer().optional(),
+    /** Real group id. */
+    gid: result.integer().optional(),
+    /** Effective group id. */
+    egid: result.integer().optional(),
+    /** Saved group id. */
+    sgid: result.integer().optional(),
+    /** Group id for files. */
+    fsgid: result.integer().optional(),
+    /** Supplementary group ids, with commas. */
+    groups: result.text().optional(),
+    /** Who logged in; sudo and su keep it. Absent if nobody did. */
+    login_uid: result.integer().optional(),
+    /** That user's name. */
+    login_user: result.text().optional(),
+    /** The controlling terminal, such as pts/1. */
+    terminal: result.text().optional(),
+    /** The effective ones by name, or all. */
+    capabilities: result.text().optional(),
+    /** As CapEff in /proc/pid/status. */
+    cap_effective: result.text().optional(),
+    /** As CapPrm. */
+    cap_permitted: result.text().optional(),
+    /** As CapInh. */
+    cap_inheritable: result.text().optional(),
+    /** As CapBnd. */
+    cap_bounding: result.text().optional(),
+    /** As CapAmb. */
+    cap_ambient: result.text().optional(),
+  }),
+  cron: z.object({
+    /** The file. */
+    path: result.text().optional(),
+    /** The line in it. */
+    line: result.integer().optional(),
+    /** Five fields, or a word such as @daily. */
+    schedule: result.text().optional(),
+    /** Who runs it. */
+    user: result.text().optional(),
+    /** What is run. Absent if the file's text is not in memory. */
+    command: result.text().optional(),
+    /** When the file last changed. Unlike its modification time, touch cannot set this. */
+    change_time: result.text().optional(),
+    /** It is root's and dated in whole seconds, as a package's files are. */
+    from_package: result.bool().optional(),
   }),
   dlllist: z.object({
     /** Owning process. */
@@ -86,6 +202,8 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of a deleted file: another took its place, or it came from a package. */
     upgraded: result.bool().optional(),
+    /** It has /proc/kcore or the like open, as an acquisition tool has. */
+    reads_memory: result.bool().optional(),
   }),
   extract_files: z.object({
     /** The artifact's name, or why there is none. */
@@ -98,6 +216,48 @@ export const pluginRows = {
     pages: result.integer().optional(),
     /** Those that were in memory. */
     cached_pages: result.integer().optional(),
+  }),
+  host: z.object({
+    /** As uname gives it. */
+    hostname: result.text().optional(),
+    /** The kernel's release. */
+    release: result.text().optional(),
+    /** Its build. */
+    version: result.text().optional(),
+    /** Its architecture. */
+    machine: result.text().optional(),
+    /** When it started. */
+    boot_time: result.text().optional(),
+    /** Its clock when it was captured. */
+    capture_time: result.text().optional(),
+    /** From the one to the other. */
+    uptime_seconds: result.integer().optional(),
+    /** As /proc/sys/kernel/tainted. */
+    taint: result.integer().optional(),
+    /** The names of its bits. */
+    taints: result.text().optional(),
+  }),
+  library_origins: z.object({
+    /** The process. Absent for an entry of ld.so.preload that none has loaded. */
+    pid: result.pid().optional(),
+    /** Its name. */
+    name: result.text().optional(),
+    /** The library's file. */
+    path: result.text().optional(),
+    /** Where it is loaded, if it is. */
+    base: result.text().optional(),
+    /** LD_PRELOAD, LD_AUDIT or /etc/ld.so.preload. */
+    preloaded_by: result.text().optional(),
+    /** Of a deleted file: another took its place, or it came from a package. */
+    upgraded: result.bool().optional(),
+    /** The file's owner. */
+    uid: result.integer().optional(),
+    /** It is root's, in a package's folder and dated in whole seconds. */
+    from_package: result.bool().optional(),
+    /** When the file last changed. */
+    change_time: result.text().optional(),
+    /** A file of a JIT compiler that the process has loaded. */
+    runtime: result.text().optional(),
   }),
   lsmod: z.object({
     /** Module name. */
@@ -148,7 +308,7 @@ export const pluginRows = {
     path: result.text().optional(),
     /** The first bytes, in hex; absent if they were not resident. */
     hex: result.text().optional(),
-    /** builtin, if recognised: empty, trampolines, regex_code, stack, or program (a header lies inside). */
+    /** builtin, if recognised: empty, trampolines, regex_code, stack, or program (a header lies inside or just below). */
     content: result.text().optional(),
     /** builtin: a file of a JIT compiler that the process has loaded. */
     runtime: result.text().optional(),
@@ -198,6 +358,56 @@ export const pluginRows = {
     missing_from: result.text().optional(),
     /** A change that explains an absence. */
     during_capture: result.enum(["came", "went", "moved"]).optional(),
+  }),
+  mounts: z.object({
+    /** As /proc/pid/ns/mnt numbers it. */
+    namespace: result.integer().optional(),
+    /** Its first process. */
+    pid: result.pid().optional(),
+    /** As in /proc/pid/mountinfo. */
+    id: result.integer().optional(),
+    /** The mount that it lies on. */
+    parent_id: result.integer().optional(),
+    /** Where it is mounted. */
+    path: result.text().optional(),
+    /** The filesystem. */
+    type: result.text().optional(),
+    /** The device or name that was mounted. */
+    source: result.text().optional(),
+    /** The folder of the filesystem that shows there. */
+    root: result.text().optional(),
+    /** major:minor. */
+    device: result.text().optional(),
+    /** The mount's own, such as ro,nosuid. */
+    options: result.text().optional(),
+  }),
+  namespaces: z.object({
+    /** Process id on the host. */
+    pid: result.pid().optional(),
+    /** Its name. */
+    name: result.text().optional(),
+    /** Its id in its own pid namespace. */
+    inner_pid: result.pid().optional(),
+    /** From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it. */
+    container_id: result.text().optional(),
+    /** The host name that it sees. */
+    hostname: result.text().optional(),
+    /** Its path in cgroup v2, or else the longest in v1. */
+    cgroup: result.text().optional(),
+    /** As /proc/pid/ns/pid numbers it. */
+    pid_namespace: result.integer().optional(),
+    /** Its network namespace. */
+    net_namespace: result.integer().optional(),
+    /** Its mount namespace. */
+    mnt_namespace: result.integer().optional(),
+    /** Its host name namespace. */
+    uts_namespace: result.integer().optional(),
+    /** Its IPC namespace. */
+    ipc_namespace: result.integer().optional(),
+    /** Its user namespace. */
+    user_namespace: result.integer().optional(),
+    /** Its cgroup namespace. */
+    cgroup_namespace: result.integer().optional(),
   }),
   netscan: z.object({
     /** tcp, udp or unix; any other keeps the kernel's name. */
@@ -329,6 +539,26 @@ export const pluginRows = {
     /** A change that explains an absence. */
     during_capture: result.enum(["came", "went", "moved"]).optional(),
   }),
+  scripts: z.object({
+    /** Process id. */
+    pid: result.pid().optional(),
+    /** Its name. */
+    name: result.text().optional(),
+    /** By its program's file, such as bash or python. */
+    interpreter: result.text().optional(),
+    /** It is a shell. */
+    shell: result.bool().optional(),
+    /** script, module, command (given as an argument) or input. Absent if it rewrote its arguments. */
+    runs: result.text().optional(),
+    /** It was started with -i. */
+    interactive: result.bool().optional(),
+    /** The script's path. */
+    script: result.text().optional(),
+    /** Whether the script is gone. Absent if the kernel's cache does not say. */
+    deleted: result.bool().optional(),
+    /** Of a deleted script: another took its place, or it came from a package. */
+    upgraded: result.bool().optional(),
+  }),
   syscalls: z.object({
     /** The table's symbol. */
     table: result.text().optional(),
@@ -360,45 +590,63 @@ export const pluginRows = {
 };
 
 export interface BuiltinParams {
+  accounts: object;
   cached_files: { pid?: bigint };
   cmdline: { pid?: bigint };
   cmdscan: { pid?: bigint };
+  containers: { pid?: bigint };
+  credentials: { pid?: bigint };
+  cron: object;
   dlllist: { pid?: bigint };
   dmesg: object;
   envars: { pid?: bigint };
   executables: { pid?: bigint };
   extract_files: { path?: string; virtual_address?: bigint };
+  host: object;
+  library_origins: object;
   lsmod: object;
   lsof: { pid?: bigint };
   malfind: { pid?: bigint };
   maps: { pid?: bigint };
   memdump: { pid: bigint; address?: bigint };
   modxview: object;
+  mounts: { pid?: bigint };
+  namespaces: { pid?: bigint };
   netscan: { pid?: bigint };
   pslist: object;
   psxview: object;
+  scripts: { pid?: bigint };
   syscalls: object;
   threads: { pid?: bigint };
 }
 
 export interface BuiltinRows {
-  cached_files: { path?: string; virtual_address?: bigint; physical_address?: bigint; size?: number; pages?: number; cached_pages?: number; modify_time?: string };
+  accounts: { user?: string; uid?: number; gid?: number; home?: string; shell?: string; password?: string; file_changed?: string };
+  cached_files: { path?: string; virtual_address?: bigint; physical_address?: bigint; size?: number; pages?: number; cached_pages?: number; uid?: number; gid?: number; mode?: string; modify_time?: string; change_time?: string; access_time?: string };
   cmdline: { pid?: number; name?: string; command_line?: string; args?: ReadonlyArray<string> };
   cmdscan: { pid?: number; name?: string; command?: string; time?: string; number?: number; from_file?: boolean };
+  containers: { pid?: number; name?: string; inner_pid?: number; container_id?: string; hostname?: string; cgroup?: string; pid_namespace?: number; net_namespace?: number; mnt_namespace?: number; uts_namespace?: number; ipc_namespace?: number; user_namespace?: number; cgroup_namespace?: number };
+  credentials: { pid?: number; name?: string; user?: string; effective_user?: string; uid?: number; euid?: number; suid?: number; fsuid?: number; gid?: number; egid?: number; sgid?: number; fsgid?: number; groups?: string; login_uid?: number; login_user?: string; terminal?: string; capabilities?: string; cap_effective?: bigint; cap_permitted?: bigint; cap_inheritable?: bigint; cap_bounding?: bigint; cap_ambient?: bigint };
+  cron: { path?: string; line?: number; schedule?: string; user?: string; command?: string; change_time?: string; from_package?: boolean };
   dlllist: { pid?: number; name?: string; base?: bigint; size?: number; path?: string };
   dmesg: { time?: number; timestamp?: string; level?: string; text?: string };
   envars: { pid?: number; name?: string; value?: string };
-  executables: { pid?: number; name?: string; path?: string; upgraded?: boolean };
+  executables: { pid?: number; name?: string; path?: string; upgraded?: boolean; reads_memory?: boolean };
   extract_files: { file?: string; name?: string; cache?: string; pages?: number; cached_pages?: number };
+  host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; taint?: number; taints?: string };
+  library_origins: { pid?: number; name?: string; path?: string; base?: bigint; preloaded_by?: string; upgraded?: boolean; uid?: number; from_package?: boolean; change_time?: string; runtime?: string };
   lsmod: { name?: string; base?: bigint; size?: number; path?: string; virtual_address?: bigint; taints?: string };
   lsof: { pid?: number; fd?: number; path?: string; type?: string; tid?: number; access?: bigint; virtual_address?: bigint };
   malfind: { pid?: number; name?: string; start?: bigint; end?: bigint; perms?: string; protection?: string; private?: boolean; path?: string; hex?: string; content?: string; runtime?: string };
   maps: { pid?: number; name?: string; start?: bigint; end?: bigint; perms?: string; protection?: string; private?: boolean; path?: string; offset?: bigint; inode?: bigint };
   memdump: { start?: bigint; end?: bigint; size?: number; file_offset?: number; file?: string };
   modxview: { name?: string; virtual_address?: bigint; found_in?: string; missing_from?: string; during_capture?: "came" | "went" | "moved" };
+  mounts: { namespace?: number; pid?: number; id?: number; parent_id?: number; path?: string; type?: string; source?: string; root?: string; device?: string; options?: string };
+  namespaces: { pid?: number; name?: string; inner_pid?: number; container_id?: string; hostname?: string; cgroup?: string; pid_namespace?: number; net_namespace?: number; mnt_namespace?: number; uts_namespace?: number; ipc_namespace?: number; user_namespace?: number; cgroup_namespace?: number };
   netscan: { protocol?: string; local_address?: string; local_port?: number; remote_address?: string; remote_port?: number; path?: string; state?: string; pid?: number; name?: string; fd?: number; namespace?: number; inode?: number; create_time?: string };
   pslist: { pid?: number; ppid?: number; name?: string; create_time?: string; exit_time?: string; threads?: number; session?: number; virtual_address?: bigint; uid?: number; gid?: number; state?: string; kernel_thread?: boolean };
   psxview: { pid?: number; ppid?: number; name?: string; virtual_address?: bigint; found_in?: string; missing_from?: string; during_capture?: "came" | "went" | "moved" };
+  scripts: { pid?: number; name?: string; interpreter?: string; shell?: boolean; runs?: string; interactive?: boolean; script?: string; deleted?: boolean; upgraded?: boolean };
   syscalls: { table?: string; number?: number; handler?: bigint; in_kernel?: boolean; symbol?: string; module?: string };
   threads: { pid?: number; tid?: number; name?: string; state?: string; create_time?: string; virtual_address?: bigint };
 }

@@ -1,6 +1,40 @@
 // Generated from specs/plugins/ by `bun run generate`. Do not edit.
 import type { PluginDefinition } from "../runtime/contract";
 
+const accounts: PluginDefinition = {
+  name: "accounts",
+  isShort: true,
+  builtinParameters: [],
+  summary: "The accounts in a Linux host's /etc/passwd, from the page cache.",
+  columns: [
+    { name: "user", type: "text", doc: "The account's name." },
+    { name: "uid", type: "integer", doc: "Its user id." },
+    { name: "gid", type: "integer", doc: "Its group id." },
+    { name: "home", type: "text", doc: "Its folder." },
+    { name: "shell", type: "text", doc: "Its login shell." },
+    { name: "password", type: "text", doc: "shadow, locked, empty, or inline for a hash in this file. The hash is never given." },
+    { name: "file_changed", type: "text", doc: "When the file last changed." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "accounts", options: {}, columns: { user: { from: ["user"], type: "text" }, uid: { from: ["uid"], type: "integer" }, gid: { from: ["gid"], type: "integer" }, home: { from: ["home"], type: "text" }, shell: { from: ["shell"], type: "text" }, password: { from: ["password"], type: "text" }, file_changed: { from: ["file_changed"], type: "text" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
 const cached_files: PluginDefinition = {
   name: "cached_files",
   isShort: false,
@@ -13,7 +47,12 @@ const cached_files: PluginDefinition = {
     { name: "size", type: "integer", doc: "Linux: its length." },
     { name: "pages", type: "integer", doc: "Linux: the pages that it has." },
     { name: "cached_pages", type: "integer", doc: "Linux: those in memory." },
+    { name: "uid", type: "integer", doc: "Linux: its owner." },
+    { name: "gid", type: "integer", doc: "Linux: its group." },
+    { name: "mode", type: "text", doc: "Linux: its permissions in octal, such as 4755." },
     { name: "modify_time", type: "text", doc: "Linux: when it was last written." },
+    { name: "change_time", type: "text", doc: "Linux: when it or its inode last changed. touch cannot set this." },
+    { name: "access_time", type: "text", doc: "Linux: when it was last read, as far as its mount records that." },
   ],
   redactions: [],
   backend: {
@@ -27,7 +66,7 @@ const cached_files: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "cached_files", options: { pid: { input: "pid" } }, columns: { path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, physical_address: { from: ["physical_address"], type: "u64" }, size: { from: ["size"], type: "integer" }, pages: { from: ["pages"], type: "integer" }, cached_pages: { from: ["cached_pages"], type: "integer" }, modify_time: { from: ["modify_time"], type: "text" } } },
+          { engine: "builtin", plugin: "cached_files", options: { pid: { input: "pid" } }, columns: { path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, physical_address: { from: ["physical_address"], type: "u64" }, size: { from: ["size"], type: "integer" }, pages: { from: ["pages"], type: "integer" }, cached_pages: { from: ["cached_pages"], type: "integer" }, uid: { from: ["uid"], type: "integer" }, gid: { from: ["gid"], type: "integer" }, mode: { from: ["mode"], type: "text" }, modify_time: { from: ["modify_time"], type: "text" }, change_time: { from: ["change_time"], type: "text" }, access_time: { from: ["access_time"], type: "text" } } },
           { engine: "vol3", plugin: "linux.pagecache.Files", options: { type: { value: "REG" } }, columns: { path: { from: ["FilePath"], type: "text" }, virtual_address: { from: ["InodeAddr"], type: "address" }, size: { from: ["InodeSize"], type: "integer" }, pages: { from: ["InodePages"], type: "integer" }, cached_pages: { from: ["CachedPages"], type: "integer" }, modify_time: { from: ["ModificationTime"], type: "text" } } },
           { engine: "vol3", plugin: "linux.lsof.Lsof", options: { pid: { input: "pid" } }, columns: { path: { from: ["Path"], type: "text", match: "^ ?(.*)" }, size: { from: ["Size"], type: "integer" }, modify_time: { from: ["Modified"], type: "text" } }, when: { Type: "REG" }, distinct: ["path"] },
         ],
@@ -135,6 +174,129 @@ const cmdscan: PluginDefinition = {
         routes: [
           { engine: "vol3", plugin: "mac.bash.Bash", options: { pid: { input: "pid" } }, columns: { pid: { from: ["PID"], type: "pid" }, name: { from: ["Process"], type: "text" }, command: { from: ["Command"], type: "text" }, time: { from: ["CommandTime"], type: "text" } }, partial: { when: { Command: ".*" }, why: "Volatility does not keep the order of one second's commands, and dates lines of the history file as typed at the shell's start." } },
         ],
+      },
+    },
+  },
+};
+const containers: PluginDefinition = {
+  name: "containers",
+  isShort: true,
+  builtinParameters: ["pid"],
+  summary: "Linux processes in a container's cgroup, or in a pid namespace other than the host's.",
+  columns: [
+    { name: "pid", type: "pid", doc: "Process id on the host." },
+    { name: "name", type: "text", doc: "Its name." },
+    { name: "inner_pid", type: "pid", doc: "Its id in its own pid namespace." },
+    { name: "container_id", type: "text", doc: "From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it." },
+    { name: "hostname", type: "text", doc: "The host name that it sees." },
+    { name: "cgroup", type: "text", doc: "Its path in cgroup v2, or else the longest in v1." },
+    { name: "pid_namespace", type: "integer", doc: "As /proc/pid/ns/pid numbers it." },
+    { name: "net_namespace", type: "integer", doc: "Its network namespace." },
+    { name: "mnt_namespace", type: "integer", doc: "Its mount namespace." },
+    { name: "uts_namespace", type: "integer", doc: "Its host name namespace." },
+    { name: "ipc_namespace", type: "integer", doc: "Its IPC namespace." },
+    { name: "user_namespace", type: "integer", doc: "Its user namespace." },
+    { name: "cgroup_namespace", type: "integer", doc: "Its cgroup namespace." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [{ name: "pid", type: "pid", doc: "Only this process.", required: false }],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "containers", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, inner_pid: { from: ["inner_pid"], type: "pid" }, container_id: { from: ["container_id"], type: "text" }, hostname: { from: ["hostname"], type: "text" }, cgroup: { from: ["cgroup"], type: "text" }, pid_namespace: { from: ["pid_namespace"], type: "integer" }, net_namespace: { from: ["net_namespace"], type: "integer" }, mnt_namespace: { from: ["mnt_namespace"], type: "integer" }, uts_namespace: { from: ["uts_namespace"], type: "integer" }, ipc_namespace: { from: ["ipc_namespace"], type: "integer" }, user_namespace: { from: ["user_namespace"], type: "integer" }, cgroup_namespace: { from: ["cgroup_namespace"], type: "integer" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
+const credentials: PluginDefinition = {
+  name: "credentials",
+  isShort: true,
+  builtinParameters: ["pid"],
+  summary: "The user, groups, capabilities, login and terminal of each Linux process.",
+  columns: [
+    { name: "pid", type: "pid", doc: "Process id." },
+    { name: "name", type: "text", doc: "Its name." },
+    { name: "user", type: "text", doc: "The real user's name in the host's /etc/passwd, if that is cached." },
+    { name: "effective_user", type: "text", doc: "The effective user's." },
+    { name: "uid", type: "integer", doc: "Real user id." },
+    { name: "euid", type: "integer", doc: "Effective user id." },
+    { name: "suid", type: "integer", doc: "Saved user id." },
+    { name: "fsuid", type: "integer", doc: "User id for files." },
+    { name: "gid", type: "integer", doc: "Real group id." },
+    { name: "egid", type: "integer", doc: "Effective group id." },
+    { name: "sgid", type: "integer", doc: "Saved group id." },
+    { name: "fsgid", type: "integer", doc: "Group id for files." },
+    { name: "groups", type: "text", doc: "Supplementary group ids, with commas." },
+    { name: "login_uid", type: "integer", doc: "Who logged in; sudo and su keep it. Absent if nobody did." },
+    { name: "login_user", type: "text", doc: "That user's name." },
+    { name: "terminal", type: "text", doc: "The controlling terminal, such as pts/1." },
+    { name: "capabilities", type: "text", doc: "The effective ones by name, or all." },
+    { name: "cap_effective", type: "u64", doc: "As CapEff in /proc/pid/status." },
+    { name: "cap_permitted", type: "u64", doc: "As CapPrm." },
+    { name: "cap_inheritable", type: "u64", doc: "As CapInh." },
+    { name: "cap_bounding", type: "u64", doc: "As CapBnd." },
+    { name: "cap_ambient", type: "u64", doc: "As CapAmb." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [{ name: "pid", type: "pid", doc: "Only this process.", required: false }],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "credentials", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, user: { from: ["user"], type: "text" }, effective_user: { from: ["effective_user"], type: "text" }, uid: { from: ["uid"], type: "integer" }, euid: { from: ["euid"], type: "integer" }, suid: { from: ["suid"], type: "integer" }, fsuid: { from: ["fsuid"], type: "integer" }, gid: { from: ["gid"], type: "integer" }, egid: { from: ["egid"], type: "integer" }, sgid: { from: ["sgid"], type: "integer" }, fsgid: { from: ["fsgid"], type: "integer" }, groups: { from: ["groups"], type: "text" }, login_uid: { from: ["login_uid"], type: "integer" }, login_user: { from: ["login_user"], type: "text" }, terminal: { from: ["terminal"], type: "text" }, capabilities: { from: ["capabilities"], type: "text" }, cap_effective: { from: ["cap_effective"], type: "u64" }, cap_permitted: { from: ["cap_permitted"], type: "u64" }, cap_inheritable: { from: ["cap_inheritable"], type: "u64" }, cap_bounding: { from: ["cap_bounding"], type: "u64" }, cap_ambient: { from: ["cap_ambient"], type: "u64" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
+const cron: PluginDefinition = {
+  name: "cron",
+  isShort: true,
+  builtinParameters: [],
+  summary: "The entries of a Linux host's crontabs and cron folders, from the page cache.",
+  columns: [
+    { name: "path", type: "text", doc: "The file." },
+    { name: "line", type: "integer", doc: "The line in it." },
+    { name: "schedule", type: "text", doc: "Five fields, or a word such as @daily." },
+    { name: "user", type: "text", doc: "Who runs it." },
+    { name: "command", type: "text", doc: "What is run. Absent if the file's text is not in memory." },
+    { name: "change_time", type: "text", doc: "When the file last changed. Unlike its modification time, touch cannot set this." },
+    { name: "from_package", type: "bool", doc: "It is root's and dated in whole seconds, as a package's files are." },
+  ],
+  redactions: [{ path: ["command"] }],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "cron", options: {}, columns: { path: { from: ["path"], type: "text" }, line: { from: ["line"], type: "integer" }, schedule: { from: ["schedule"], type: "text" }, user: { from: ["user"], type: "text" }, command: { from: ["command"], type: "text" }, change_time: { from: ["change_time"], type: "text" }, from_package: { from: ["from_package"], type: "bool" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
       },
     },
   },
@@ -248,6 +410,7 @@ const executables: PluginDefinition = {
     { name: "name", type: "text", doc: "Its name." },
     { name: "path", type: "text", doc: "As /proc/pid/exe shows it. Kernel threads and zombies have no row." },
     { name: "upgraded", type: "bool", doc: "Of a deleted file: another took its place, or it came from a package." },
+    { name: "reads_memory", type: "bool", doc: "It has /proc/kcore or the like open, as an acquisition tool has." },
   ],
   redactions: [],
   backend: {
@@ -259,7 +422,7 @@ const executables: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "executables", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, upgraded: { from: ["upgraded"], type: "bool" } } },
+          { engine: "builtin", plugin: "executables", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, upgraded: { from: ["upgraded"], type: "bool" }, reads_memory: { from: ["reads_memory"], type: "bool" } } },
         ],
       },
       mac: {
@@ -303,6 +466,79 @@ const extract_files: PluginDefinition = {
       mac: {
         routes: [],
         unsupported: "Volatility cannot extract files on macOS.",
+      },
+    },
+  },
+};
+const host: PluginDefinition = {
+  name: "host",
+  isShort: true,
+  builtinParameters: [],
+  summary: "A Linux machine's name, kernel, boot time and taint.",
+  columns: [
+    { name: "hostname", type: "text", doc: "As uname gives it." },
+    { name: "release", type: "text", doc: "The kernel's release." },
+    { name: "version", type: "text", doc: "Its build." },
+    { name: "machine", type: "text", doc: "Its architecture." },
+    { name: "boot_time", type: "text", doc: "When it started." },
+    { name: "capture_time", type: "text", doc: "Its clock when it was captured." },
+    { name: "uptime_seconds", type: "integer", doc: "From the one to the other." },
+    { name: "taint", type: "integer", doc: "As /proc/sys/kernel/tainted." },
+    { name: "taints", type: "text", doc: "The names of its bits." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
+const library_origins: PluginDefinition = {
+  name: "library_origins",
+  isShort: false,
+  builtinParameters: [],
+  summary: "Linux libraries that were preloaded, were deleted, or lie in a temporary folder.",
+  columns: [
+    { name: "pid", type: "pid", doc: "The process. Absent for an entry of ld.so.preload that none has loaded." },
+    { name: "name", type: "text", doc: "Its name." },
+    { name: "path", type: "text", doc: "The library's file." },
+    { name: "base", type: "address", doc: "Where it is loaded, if it is." },
+    { name: "preloaded_by", type: "text", doc: "LD_PRELOAD, LD_AUDIT or /etc/ld.so.preload." },
+    { name: "upgraded", type: "bool", doc: "Of a deleted file: another took its place, or it came from a package." },
+    { name: "uid", type: "integer", doc: "The file's owner." },
+    { name: "from_package", type: "bool", doc: "It is root's, in a package's folder and dated in whole seconds." },
+    { name: "change_time", type: "text", doc: "When the file last changed." },
+    { name: "runtime", type: "text", doc: "A file of a JIT compiler that the process has loaded." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "library_origins", options: {}, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, base: { from: ["base"], type: "address" }, preloaded_by: { from: ["preloaded_by"], type: "text" }, upgraded: { from: ["upgraded"], type: "bool" }, uid: { from: ["uid"], type: "integer" }, from_package: { from: ["from_package"], type: "bool" }, change_time: { from: ["change_time"], type: "text" }, runtime: { from: ["runtime"], type: "text" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
       },
     },
   },
@@ -395,7 +631,7 @@ const malfind: PluginDefinition = {
     { name: "private", type: "bool", doc: "Windows: backed by no file or section." },
     { name: "path", type: "text", doc: "The mapped file, or a label such as [heap]." },
     { name: "hex", type: "text", doc: "The first bytes, in hex; absent if they were not resident." },
-    { name: "content", type: "text", doc: "builtin, if recognised: empty, trampolines, regex_code, stack, or program (a header lies inside)." },
+    { name: "content", type: "text", doc: "builtin, if recognised: empty, trampolines, regex_code, stack, or program (a header lies inside or just below)." },
     { name: "runtime", type: "text", doc: "builtin: a file of a JIT compiler that the process has loaded." },
   ],
   redactions: [],
@@ -525,6 +761,83 @@ const modxview: PluginDefinition = {
         routes: [
           { engine: "builtin", plugin: "modxview", options: {}, columns: { name: { from: ["name"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, found_in: { from: ["found_in"], type: "text" }, missing_from: { from: ["missing_from"], type: "text" }, during_capture: { from: ["during_capture"], type: "enum" } } },
           { engine: "vol3", plugin: "linux.malware.modxview.Modxview", options: {}, columns: { name: { from: ["Name"], type: "text" }, virtual_address: { from: ["Address"], type: "address" }, found_in: { from: ["In procfs"], type: "text", values: { true: "module list", false: "module_kset" } }, missing_from: { from: ["In procfs"], type: "text", values: { true: "module_kset", false: "module list" } } }, when: { "In procfs": "!$In sysfs" } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
+const mounts: PluginDefinition = {
+  name: "mounts",
+  isShort: true,
+  builtinParameters: ["pid"],
+  summary: "The mounts of each Linux mount namespace that has a process.",
+  columns: [
+    { name: "namespace", type: "integer", doc: "As /proc/pid/ns/mnt numbers it." },
+    { name: "pid", type: "pid", doc: "Its first process." },
+    { name: "id", type: "integer", doc: "As in /proc/pid/mountinfo." },
+    { name: "parent_id", type: "integer", doc: "The mount that it lies on." },
+    { name: "path", type: "text", doc: "Where it is mounted." },
+    { name: "type", type: "text", doc: "The filesystem." },
+    { name: "source", type: "text", doc: "The device or name that was mounted." },
+    { name: "root", type: "text", doc: "The folder of the filesystem that shows there." },
+    { name: "device", type: "text", doc: "major:minor." },
+    { name: "options", type: "text", doc: "The mount's own, such as ro,nosuid." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [{ name: "pid", type: "pid", doc: "Only the namespace of this process.", required: false }],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "mounts", options: { pid: { input: "pid" } }, columns: { namespace: { from: ["namespace"], type: "integer" }, pid: { from: ["pid"], type: "pid" }, id: { from: ["id"], type: "integer" }, parent_id: { from: ["parent_id"], type: "integer" }, path: { from: ["path"], type: "text" }, type: { from: ["type"], type: "text" }, source: { from: ["source"], type: "text" }, root: { from: ["root"], type: "text" }, device: { from: ["device"], type: "text" }, options: { from: ["options"], type: "text" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
+const namespaces: PluginDefinition = {
+  name: "namespaces",
+  isShort: true,
+  builtinParameters: ["pid"],
+  summary: "The cgroup and namespaces of each Linux process.",
+  columns: [
+    { name: "pid", type: "pid", doc: "Process id on the host." },
+    { name: "name", type: "text", doc: "Its name." },
+    { name: "inner_pid", type: "pid", doc: "Its id in its own pid namespace." },
+    { name: "container_id", type: "text", doc: "From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it." },
+    { name: "hostname", type: "text", doc: "The host name that it sees." },
+    { name: "cgroup", type: "text", doc: "Its path in cgroup v2, or else the longest in v1." },
+    { name: "pid_namespace", type: "integer", doc: "As /proc/pid/ns/pid numbers it." },
+    { name: "net_namespace", type: "integer", doc: "Its network namespace." },
+    { name: "mnt_namespace", type: "integer", doc: "Its mount namespace." },
+    { name: "uts_namespace", type: "integer", doc: "Its host name namespace." },
+    { name: "ipc_namespace", type: "integer", doc: "Its IPC namespace." },
+    { name: "user_namespace", type: "integer", doc: "Its user namespace." },
+    { name: "cgroup_namespace", type: "integer", doc: "Its cgroup namespace." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [{ name: "pid", type: "pid", doc: "Only this process.", required: false }],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "namespaces", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, inner_pid: { from: ["inner_pid"], type: "pid" }, container_id: { from: ["container_id"], type: "text" }, hostname: { from: ["hostname"], type: "text" }, cgroup: { from: ["cgroup"], type: "text" }, pid_namespace: { from: ["pid_namespace"], type: "integer" }, net_namespace: { from: ["net_namespace"], type: "integer" }, mnt_namespace: { from: ["mnt_namespace"], type: "integer" }, uts_namespace: { from: ["uts_namespace"], type: "integer" }, ipc_namespace: { from: ["ipc_namespace"], type: "integer" }, user_namespace: { from: ["user_namespace"], type: "integer" }, cgroup_namespace: { from: ["cgroup_namespace"], type: "integer" } } },
         ],
       },
       mac: {
@@ -765,6 +1078,42 @@ const psxview: PluginDefinition = {
     },
   },
 };
+const scripts: PluginDefinition = {
+  name: "scripts",
+  isShort: true,
+  builtinParameters: ["pid"],
+  summary: "What each Linux shell and interpreter runs, and whether its script still exists.",
+  columns: [
+    { name: "pid", type: "pid", doc: "Process id." },
+    { name: "name", type: "text", doc: "Its name." },
+    { name: "interpreter", type: "text", doc: "By its program's file, such as bash or python." },
+    { name: "shell", type: "bool", doc: "It is a shell." },
+    { name: "runs", type: "text", doc: "script, module, command (given as an argument) or input. Absent if it rewrote its arguments." },
+    { name: "interactive", type: "bool", doc: "It was started with -i." },
+    { name: "script", type: "text", doc: "The script's path." },
+    { name: "deleted", type: "bool", doc: "Whether the script is gone. Absent if the kernel's cache does not say." },
+    { name: "upgraded", type: "bool", doc: "Of a deleted script: another took its place, or it came from a package." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [{ name: "pid", type: "pid", doc: "Only this process.", required: false }],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "scripts", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, interpreter: { from: ["interpreter"], type: "text" }, shell: { from: ["shell"], type: "bool" }, runs: { from: ["runs"], type: "text" }, interactive: { from: ["interactive"], type: "bool" }, script: { from: ["script"], type: "text" }, deleted: { from: ["deleted"], type: "bool" }, upgraded: { from: ["upgraded"], type: "bool" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
 const syscalls: PluginDefinition = {
   name: "syscalls",
   isShort: false,
@@ -834,4 +1183,4 @@ const threads: PluginDefinition = {
     },
   },
 };
-export const pluginDefinitions: readonly PluginDefinition[] = [cached_files, clock, cmdline, cmdscan, dlllist, dmesg, envars, executables, extract_files, lsmod, lsof, malfind, maps, memdump, modxview, netscan, program_files, pslist, psscan, pstree, psxview, syscalls, threads];
+export const pluginDefinitions: readonly PluginDefinition[] = [accounts, cached_files, clock, cmdline, cmdscan, containers, credentials, cron, dlllist, dmesg, envars, executables, extract_files, host, library_origins, lsmod, lsof, malfind, maps, memdump, modxview, mounts, namespaces, netscan, program_files, pslist, psscan, pstree, psxview, scripts, syscalls, threads];

@@ -119,13 +119,13 @@ export const resultValgrindStack = result.record({
 
 export type ResultValgrindStack = z.input<typeof resultValgrindStack>;
 
-export const resultFindingKind = result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "suspicious_connection", "suspicious_listener", "suspicious_command"]);
-
-export type ResultFindingKind = z.input<typeof resultFindingKind>;
-
 export const resultSeverity = result.enum(["info", "low", "medium", "high", "critical"]);
 
 export type ResultSeverity = z.input<typeof resultSeverity>;
+
+export const resultFindingKind = result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "preloaded_library", "deleted_library", "temporary_library", "temporary_program", "deleted_script", "socket_shell", "service_shell", "root_account", "open_account", "cron_entry", "suspicious_connection", "suspicious_listener", "suspicious_command"]);
+
+export type ResultFindingKind = z.input<typeof resultFindingKind>;
 
 export const resultFindingEvidence = result.record({
   /** Parent's id. */
@@ -134,6 +134,14 @@ export const resultFindingEvidence = result.record({
   parent_name: result.text().optional(),
   /** The older process of the same name. */
   other_pid: result.integer().optional(),
+  /** The first processes, where many share a finding. */
+  pids: result.text().optional(),
+  /** The account. */
+  uid: result.integer().optional(),
+  /** Its name. */
+  user: result.text().optional(),
+  /** When cron runs it. */
+  schedule: result.text().optional(),
   /** When the process started. */
   create_time: result.text().optional(),
   /** Of the kernel's process or module object. */
@@ -156,7 +164,7 @@ export const resultFindingEvidence = result.record({
   path: result.text().optional(),
   /** The command. */
   command_line: result.text().optional(),
-  /** When the command was entered. */
+  /** When the command was entered, or the file changed. */
   time: result.text().optional(),
   /** Start of the region. */
   start: result.text().optional(),

@@ -1,7 +1,7 @@
 // Generated from specs/image/memory_full_triage.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { type AnyHost, argument, type Context, type Handler, result, type Tool } from "../../runtime/contract";
-import { resultFinding, resultCheckReport } from "../types";
+import { resultSeverity, resultFinding, resultCheckReport } from "../types";
 
 const input = z.strictObject({
   /** A machine's memory image. */
@@ -22,6 +22,19 @@ const input = z.strictObject({
 const output = z.object({
   /** windows, linux or mac. */
   os: result.text(),
+  /** Each process with several findings of medium severity or above. */
+  processes: result.list(result.record({
+    /** The process. */
+    pid: result.integer(),
+    /** Its name. */
+    name: result.text().optional(),
+    /** Of its worst finding. */
+    severity: resultSeverity,
+    /** Of its findings. */
+    kinds: result.list(result.text()),
+    /** All that speaks against it. */
+    summary: result.text(),
+  })).optional(),
   /** Worst first. */
   findings: result.list(resultFinding),
   /** Findings in all. */
@@ -34,6 +47,8 @@ const output = z.object({
   next_cursor: result.text().optional(),
   /** Every check that applies to this system. */
   checks: result.list(resultCheckReport),
+  /** What these checks cannot find. */
+  not_seen: result.list(result.text()),
 });
 
 export type MemoryFullTriageInput = z.output<typeof input>;

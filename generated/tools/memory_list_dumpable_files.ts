@@ -54,8 +54,18 @@ const row = z.object({
   pages: result.integer().optional(),
   /** Linux: those in memory. */
   cached_pages: result.integer().optional(),
+  /** Linux: its owner. */
+  uid: result.integer().optional(),
+  /** Linux: its group. */
+  gid: result.integer().optional(),
+  /** Linux: its permissions in octal, such as 4755. */
+  mode: result.text().optional(),
   /** Linux: when it was last written. */
   modify_time: result.text().optional(),
+  /** Linux: when it or its inode last changed. touch cannot set this. */
+  change_time: result.text().optional(),
+  /** Linux: when it was last read, as far as its mount records that. */
+  access_time: result.text().optional(),
 });
 export const tool: Tool = {
   name: "memory_list_dumpable_files",
@@ -79,7 +89,7 @@ export const tool: Tool = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "cached_files", options: { pid: { input: "pid" } }, columns: { path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, physical_address: { from: ["physical_address"], type: "u64" }, size: { from: ["size"], type: "integer" }, pages: { from: ["pages"], type: "integer" }, cached_pages: { from: ["cached_pages"], type: "integer" }, modify_time: { from: ["modify_time"], type: "text" } } },
+          { engine: "builtin", plugin: "cached_files", options: { pid: { input: "pid" } }, columns: { path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, physical_address: { from: ["physical_address"], type: "u64" }, size: { from: ["size"], type: "integer" }, pages: { from: ["pages"], type: "integer" }, cached_pages: { from: ["cached_pages"], type: "integer" }, uid: { from: ["uid"], type: "integer" }, gid: { from: ["gid"], type: "integer" }, mode: { from: ["mode"], type: "text" }, modify_time: { from: ["modify_time"], type: "text" }, change_time: { from: ["change_time"], type: "text" }, access_time: { from: ["access_time"], type: "text" } } },
           { engine: "vol3", plugin: "linux.pagecache.Files", options: { type: { value: "REG" } }, columns: { path: { from: ["FilePath"], type: "text" }, virtual_address: { from: ["InodeAddr"], type: "address" }, size: { from: ["InodeSize"], type: "integer" }, pages: { from: ["InodePages"], type: "integer" }, cached_pages: { from: ["CachedPages"], type: "integer" }, modify_time: { from: ["ModificationTime"], type: "text" } } },
           { engine: "vol3", plugin: "linux.lsof.Lsof", options: { pid: { input: "pid" } }, columns: { path: { from: ["Path"], type: "text", match: "^ ?(.*)" }, size: { from: ["Size"], type: "integer" }, modify_time: { from: ["Modified"], type: "text" } }, when: { Type: "REG" }, distinct: ["path"] },
         ],

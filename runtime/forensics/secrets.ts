@@ -27,7 +27,7 @@ const SECRET_CELLS: readonly (readonly [RegExp, readonly Redaction[]])[] = [
   [/\.(svcscan|svclist|svcdiff)\./, commandLines("Binary", "Binary (Registry)")],
   [/\.scheduled_tasks\./, commandLines("Action Arguments")],
   [/^timeliner\./, commandLines("Description")],
-  [/^(cmdline|cmdscan)$/, commandLines("cmdline", "command_line", "args", "command", "context")],
+  [/^(cmdline|cmdscan|cron)$/, commandLines("cmdline", "command_line", "args", "command", "context")],
   [/^envars$/, variables("name", "value")],
 ];
 

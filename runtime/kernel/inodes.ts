@@ -61,11 +61,27 @@ export function* regularInodes(kernel: LinuxKernel, onGap: OnGap): Generator<Typ
 }
 
 /** Undefined if it is out of the calendar's range. */
-export function modifyTime(inode: TypedObject): string | undefined {
-  const seconds = ["i_mtime_sec", "__i_mtime.tv_sec"].find((path) => inode.has(path)) ?? "i_mtime.tv_sec";
-  const time = new Date(inode.number(seconds) * 1000);
+export function isoTime(milliseconds: number): string | undefined {
+  const time = new Date(milliseconds);
   return Number.isNaN(time.getTime()) ? undefined : time.toISOString();
 }
+
+/** Access, modification, or change of the inode. */
+type TimeKind = "a" | "m" | "c";
+
+function timePart(inode: TypedObject, kind: TimeKind, part: "sec" | "nsec"): number {
+  const name = `i_${kind}time`;
+  return inode.number(
+    [`${name}_${part}`, `__${name}.tv_${part}`].find((path) => inode.has(path)) ?? `${name}.tv_${part}`,
+  );
+}
+
+/** The top bit is I_CTIME_QUERIED. */
+export const nanosecondsOf = (inode: TypedObject, kind: TimeKind): number =>
+  timePart(inode, kind, "nsec") & 0x7fff_ffff;
+
+export const fileTime = (inode: TypedObject, kind: TimeKind): string | undefined =>
+  isoTime(timePart(inode, kind, "sec") * 1000 + Math.floor(nanosecondsOf(inode, kind) / 1e6));
 
 // Finds a file's pages in memory; see the kernel's Documentation/core-api/xarray.rst and mm/filemap.c.
 

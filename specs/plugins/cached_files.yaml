@@ -10,7 +10,12 @@ rows:
   size: { type: integer, doc: "Linux: its length." }
   pages: { type: integer, doc: "Linux: the pages that it has." }
   cached_pages: { type: integer, doc: "Linux: those in memory." }
+  uid: { type: integer, doc: "Linux: its owner." }
+  gid: { type: integer, doc: "Linux: its group." }
+  mode: { type: text, doc: "Linux: its permissions in octal, such as 4755." }
   modify_time: { type: text, doc: "Linux: when it was last written." }
+  change_time: { type: text, doc: "Linux: when it or its inode last changed. touch cannot set this." }
+  access_time: { type: text, doc: "Linux: when it was last read, as far as its mount records that." }
 windows:
   vol3:
     - plugin: windows.filescan.FileScan

@@ -14,7 +14,7 @@ rows:
   hex: { type: text, doc: "The first bytes, in hex; absent if they were not resident." }
   content:
     type: text
-    doc: "builtin, if recognised: empty, trampolines, regex_code, stack, or program (a header lies inside)."
+    doc: "builtin, if recognised: empty, trampolines, regex_code, stack, or program (a header lies inside or just below)."
   runtime: { type: text, doc: "builtin: a file of a JIT compiler that the process has loaded." }
 windows:
   rust:

@@ -3,6 +3,10 @@ fields:
   ppid: { type: integer, optional: true, doc: Parent's id. }
   parent_name: { type: text, optional: true, doc: Parent's name. }
   other_pid: { type: integer, optional: true, doc: The older process of the same name. }
+  pids: { type: text, optional: true, doc: "The first processes, where many share a finding." }
+  uid: { type: integer, optional: true, doc: The account. }
+  user: { type: text, optional: true, doc: Its name. }
+  schedule: { type: text, optional: true, doc: When cron runs it. }
   create_time: { type: text, optional: true, doc: When the process started. }
   virtual_address: { type: text, optional: true, doc: Of the kernel's process or module object. }
   physical_address: { type: text, optional: true, doc: Of the kernel's process object. }
@@ -14,7 +18,7 @@ fields:
   module: { type: text, optional: true, doc: The kernel module that holds the handler. }
   path: { type: text, optional: true, doc: The program or mapped file. }
   command_line: { type: text, optional: true, redact: options, doc: The command. }
-  time: { type: text, optional: true, doc: When the command was entered. }
+  time: { type: text, optional: true, doc: "When the command was entered, or the file changed." }
   start: { type: text, optional: true, doc: Start of the region. }
   end: { type: text, optional: true, doc: End of the region. }
   perms: { type: text, optional: true, doc: Its permissions. }

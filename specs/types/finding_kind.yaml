@@ -12,6 +12,16 @@ values:
   - injected_code
   - deleted_executable
   - memfd_executable
+  - preloaded_library
+  - deleted_library
+  - temporary_library
+  - temporary_program
+  - deleted_script
+  - socket_shell
+  - service_shell
+  - root_account
+  - open_account
+  - cron_entry
   - suspicious_connection
   - suspicious_listener
   - suspicious_command

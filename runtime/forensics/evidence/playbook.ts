@@ -21,10 +21,10 @@ interface Advice {
 // Patterns, since findings may also come from other tools.
 const HIDDEN = /hidden(?!_module)|unlinked/;
 const KERNEL = /hidden_module|hooked/;
-const LINEAGE = /parent|child|masquerad|singleton|lookalike|wrong_path|fake_kernel_thread/;
-const CODE = /inject|malfind|executable/;
-const NETWORK = /connection|network|listen|c2|(^|_)port/;
-const COMMAND = /command/;
+const LINEAGE = /parent|child|masquerad|singleton|lookalike|wrong_path|fake_kernel_thread|service_shell/;
+const CODE = /inject|malfind|executable|library|temporary_program|deleted_script/;
+const NETWORK = /connection|network|listen|c2|(^|_)port|socket_shell/;
+const COMMAND = /command|cron/;
 
 const ADVICE: readonly Advice[] = [
   {

@@ -12,6 +12,7 @@ import { doubtEmptyAnswer } from "../plugin-backend";
 import type { ImageSession } from "../sessions/session";
 import { assess, checksFor, type Reading, type Readings, sourcesOf, type Topic } from "./checks/checks";
 import { type Finding, worstFirst } from "./checks/finding";
+import { mergeSharedLibraries, type SuspectProcess, suspectProcesses } from "./checks/grouping";
 import { emptyTables, ROW_SHAPES, type Source, type Tables } from "./checks/rows";
 import { mayHoldHistory, NEVER_EMPTY, needsClock, routesOfSource } from "./sources";
 
@@ -128,7 +129,10 @@ export async function gatherForListing(
 export interface Triage {
   readonly os: Os;
   readonly findings: readonly Finding[];
+  readonly processes: readonly SuspectProcess[];
   readonly checks: readonly ResultCheckReport[];
+  /** What the checks that could not run would have looked at, and what those that ran cannot find. */
+  readonly not_seen: readonly string[];
 }
 
 /** Runs the checks of one topic, or all. The call is partial unless every one ran in full. */
@@ -161,5 +165,11 @@ export async function runChecks(
   if (only.pid !== undefined && findings.length === 0) {
     await doubtEmptyAnswer(only.pid, context.target, context.forensics, context.call);
   }
-  return { os, findings: worstFirst(findings), checks };
+  const sorted = worstFirst(findings);
+  const skipped = checks.filter(({ status }) => status === "not_run").map(({ check }) => check);
+  const not_seen = [
+    ...(skipped.length > 0 ? [`All that these checks look for, since they could not run: ${skipped.join(", ")}.`] : []),
+    ...wanted.flatMap(({ name, blindSpot }) => (blindSpot && !skipped.includes(name) ? blindSpot : [])),
+  ];
+  return { os, findings: mergeSharedLibraries(sorted), processes: suspectProcesses(sorted), checks, not_seen };
 }

@@ -9,16 +9,28 @@ const COMMAND_LINES = [{ path: ["evidence", "command_line"] }];
 const OTHER_FIELDS_CHARACTERS = 2000;
 
 export const handler: MemoryFullTriageHandler<Host> = async ({ limit, allow_sensitive, ...choice }, context) => {
-  const { os, findings, checks } = await runChecks(context, choice);
+  const { os, findings, processes, checks, not_seen } = await runChecks(context, choice);
   // The pipeline redacts this reply, but not what is stored for later pages and other tools.
   const stored = findings.map((finding) => redact({ ...finding }, allow_sensitive ? [] : COMMAND_LINES, () => {}));
   const id = context.results.add({
     rows: { length: stored.length, slice: (start, end) => stored.slice(start, end), release: () => {} },
     complete: checks.every(({ status }) => status === "run"),
   });
-  const { rows, ...paging } = context.results.page(id, limit, JSON.stringify(checks).length + OTHER_FIELDS_CHARACTERS);
+  const { rows, ...paging } = context.results.page(
+    id,
+    limit,
+    JSON.stringify([processes, checks, not_seen]).length + OTHER_FIELDS_CHARACTERS,
+  );
   const severities = Object.fromEntries(
     SEVERITIES.map((level) => [level, findings.filter(({ severity }) => severity === level).length]),
   );
-  return { os, findings: findings.slice(0, rows.length), severities, checks, ...paging };
+  return {
+    os,
+    processes: processes.length > 0 ? processes : undefined,
+    findings: findings.slice(0, rows.length),
+    severities,
+    checks,
+    not_seen,
+    ...paging,
+  };
 };

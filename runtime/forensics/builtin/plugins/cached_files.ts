@@ -1,6 +1,6 @@
 import { toHex } from "../../../contract";
 import { descriptorsOf, filePath, inodeType } from "../../../kernel/files";
-import { inodePaths, modifyTime, mountsOf, pageCount, regularInodes } from "../../../kernel/inodes";
+import { fileTime, inodePaths, mountsOf, pageCount, regularInodes } from "../../../kernel/inodes";
 import type { LinuxKernel } from "../../../kernel/kernel";
 import { orGap, required } from "../../../kernel/kernel";
 import type { TypedObject } from "../../../memory/object";
@@ -14,7 +14,12 @@ const inodeRow = (kernel: LinuxKernel, inode: TypedObject, path: string | undefi
   size: inode.number("i_size"),
   pages: pageCount(kernel, inode),
   cached_pages: required(inode, "i_mapping").number("nrpages"),
-  modify_time: modifyTime(inode),
+  uid: inode.number("i_uid"),
+  gid: inode.number("i_gid"),
+  mode: (inode.number("i_mode") & 0o7777).toString(8).padStart(4, "0"),
+  modify_time: fileTime(inode, "m"),
+  change_time: fileTime(inode, "c"),
+  access_time: fileTime(inode, "a"),
 });
 
 function* openFiles({ kernel, onGap }: PluginContext, task: TypedObject): Generator<Row | undefined> {

@@ -1,45 +1,37 @@
-import { hlistEntries, listEntries } from "../../../kernel/containers";
-import { filePath } from "../../../kernel/files";
-import type { OnGap } from "../../../kernel/kernel";
+import { PathWalker } from "../../../kernel/dentries";
+import { descriptorsOf, filePath } from "../../../kernel/files";
 import { orGap, required } from "../../../kernel/kernel";
 import { memoryOf } from "../../../kernel/tasks";
 import type { TypedObject } from "../../../memory/object";
-import { isPackagePath } from "../../triage/checks/masquerading";
-import { builtinPlugin, perProcess } from "../plugin";
+import { DELETED } from "../../triage/checks/paths";
+import { wasUpgraded } from "../origins";
+import { builtinPlugin, type PluginContext, perProcess } from "../plugin";
 
-/** Anyone can write there, so a new file of the same name says nothing. */
-const SCRATCH_FOLDER = /^\/(tmp|var\/tmp|dev|run|var\/www)\//;
+const MEMORY_FILE = /^\/(proc\/kcore|dev\/(crash|mem|fmem|pmem))$/;
+/** An acquisition tool opens little else. */
+const FIRST_DESCRIPTORS = 16;
 
-/** Whether its folder has another file of the same name, as far as the kernel has that cached. */
-function isReplaced(dentry: TypedObject, onGap: OnGap): boolean {
-  const [folder, name] = [required(dentry, "d_parent"), dentry.text("d_name.name")];
-  const siblings = folder.has("d_children")
-    ? hlistEntries(folder.member("d_children"), "dentry", "d_sib", onGap)
-    : listEntries(folder.member("d_subdirs"), "dentry", "d_child", onGap);
-  const isLinked = (one: TypedObject): boolean => one.integer("d_hash.pprev") !== 0n && one.integer("d_inode") !== 0n;
-  return siblings.some((one) => isLinked(one) && one.text("d_name.name") === name);
+/** This can only excuse a process, so what cannot be read is no gap. */
+function readsMemory({ kernel }: PluginContext, task: TypedObject): true | undefined {
+  const ignore = (): void => {};
+  const isMemory = (file: TypedObject): boolean =>
+    /^(kcore|crash|[fp]?mem)$/.test(required(file, "f_path.dentry").text("d_name.name")) &&
+    MEMORY_FILE.test(filePath(kernel, file));
+  const first = descriptorsOf(kernel, task, ignore).take(FIRST_DESCRIPTORS);
+  return orGap("", ignore, () => first.some(({ file }) => isMemory(file))) || undefined;
 }
 
-/** A package's files belong to root, and keep the time of its build, in whole seconds. */
-function isFromPackage(inode: TypedObject): boolean {
-  const fraction = ["i_mtime_nsec", "__i_mtime.tv_nsec"].find((path) => inode.has(path)) ?? "i_mtime.tv_nsec";
-  return inode.integer("i_uid") === 0n && inode.integer(fraction) === 0n;
-}
-
-function wasUpgraded(file: TypedObject, path: string, onGap: OnGap): boolean {
-  if (SCRATCH_FOLDER.test(path)) return false;
-  if (isPackagePath(path) && isFromPackage(required(file, "f_inode"))) return true;
-  return isReplaced(required(file, "f_path.dentry"), onGap);
-}
-
-export const plugin = builtinPlugin("executables", (context) =>
-  perProcess(context, (task, owner) => {
-    const { kernel, onGap } = context;
+export const plugin = builtinPlugin("executables", (context) => {
+  const { kernel, onGap } = context;
+  const walker = new PathWalker(onGap);
+  return perProcess(context, (task, owner) => {
     const file = memoryOf(task, onGap)?.follow("exe_file");
     if (!file) return [];
     const path = filePath(kernel, file);
-    if (!path.endsWith(" (deleted)") || path.startsWith("/memfd:")) return [{ ...owner, path }];
-    const upgraded = orGap(`The folder of pid ${owner.pid}'s program`, onGap, () => wasUpgraded(file, path, onGap));
-    return [{ ...owner, path, upgraded: upgraded ?? false }];
-  }),
-);
+    const upgraded =
+      path.endsWith(DELETED) && !path.startsWith("/memfd:")
+        ? (orGap(`The folder of pid ${owner.pid}'s program`, onGap, () => wasUpgraded(file, path, walker)) ?? false)
+        : undefined;
+    return [{ ...owner, path, upgraded, reads_memory: readsMemory(context, task) }];
+  });
+});

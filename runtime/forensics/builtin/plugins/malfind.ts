@@ -6,6 +6,7 @@ import { type Content, contentOf, runtimeAmong } from "../../triage/checks/regio
 import { builtinPlugin, perProcess } from "../plugin";
 
 const SHOWN_BYTES = 64;
+const ELF_MAGIC = "7f454c46";
 const KERNEL_CODE = /^\[(vdso|vsyscall|uprobes[\w-]*)\]$/;
 
 /** A private mapping gets an `anon_vma` when its first page is written. */
@@ -44,6 +45,12 @@ function executableStacks(mappings: readonly Mapping[]): Mapping[] {
   });
 }
 
+/** A loader leaves a program's header in a mapping of its own, just below the code. */
+function followsHeader(space: PagedSpace, mapping: Mapping, below: Mapping | undefined): boolean {
+  if (mapping.file || !below || below.file || below.end !== mapping.start || below.perms.includes("x")) return false;
+  return space.read(below.start, ELF_MAGIC.length / 2).bytes.toHex() === ELF_MAGIC;
+}
+
 export const plugin = builtinPlugin("malfind", (context) => {
   const { kernel, onGap } = context;
   return perProcess(context, function* (task, owner) {
@@ -53,10 +60,16 @@ export const plugin = builtinPlugin("malfind", (context) => {
     const space = processSpace(kernel, task, onGap);
     const runtime = runtimeAmong(new Set(mappings.map(({ path }) => path)));
     const stacks = new Set(executableStacks(mappings));
+    const belowOf = new Map(mappings.map((mapping, index) => [mapping, mappings[index - 1]]));
+    const contentIn = (mapping: Mapping): Content | undefined => {
+      if (stacks.has(mapping)) return "stack";
+      if (!space || runtime) return undefined;
+      return followsHeader(space, mapping, belowOf.get(mapping)) ? "program" : examine(space, mapping);
+    };
     for (const mapping of suspects) {
       const { start, end, perms, path } = mapping;
       const hex = space?.read(start, SHOWN_BYTES).bytes.toHex();
-      const content = stacks.has(mapping) ? "stack" : space && !runtime ? examine(space, mapping) : undefined;
+      const content = contentIn(mapping);
       yield { ...owner, start, end, perms, path: path || undefined, hex: hex || undefined, content, runtime };
     }
   });

@@ -5,11 +5,14 @@ import { suspiciousCommandLines, suspiciousHistory } from "./commands";
 import type { Finding } from "./finding";
 import { hiddenModules, hiddenProcesses, hookedSystemCalls } from "./hidden";
 import { injectedCode, suspiciousConnections } from "./injected";
+import { preloadedLibraries, strayLibraries } from "./libraries";
 import { fakeKernelThreads, filelessPrograms, lookalikeNames, wrongPaths } from "./masquerading";
 import { duplicateSingletons, wrongParents } from "./parents";
+import { cronEntries, rogueAccounts } from "./persistence";
+import { deletedScripts, serviceShells, socketShells, temporaryPrograms, temporarySockets } from "./programs";
 import type { Source, Tables } from "./rows";
 
-export type Topic = "processes" | "code" | "network" | "commands" | "kernel";
+export type Topic = "processes" | "code" | "network" | "commands" | "kernel" | "files";
 
 export interface Check {
   readonly name: string;
@@ -22,6 +25,8 @@ export interface Check {
   readonly uses?: readonly Source[];
   /** These can only excuse a finding, so the check is whole without them. */
   readonly consults?: readonly Source[];
+  /** What it cannot find even when it ran in full. Each goes into every answer, so only what a responder must look for elsewhere. */
+  readonly blindSpot?: string;
   readonly find: (tables: Tables) => Finding[];
 }
 
@@ -34,6 +39,7 @@ export const CHECKS: readonly Check[] = [
     topic: "processes",
     needs: ["pslist", "psscan"],
     consults: ["clock"],
+    blindSpot: "Processes that have exited, or that were taken out of every structure that is compared.",
     find: hiddenProcesses,
   },
   { name: "parents", topic: "processes", needs: ["pslist"], find: wrongParents },
@@ -55,17 +61,109 @@ export const CHECKS: readonly Check[] = [
     find: fakeKernelThreads,
   },
   { name: "fileless_programs", topic: "processes", systems: ["linux"], needs: ["executables"], find: filelessPrograms },
-  { name: "injected_code", topic: "code", needs: ["malfind"], uses: ["netscan"], find: injectedCode },
+  {
+    name: "temporary_programs",
+    topic: "processes",
+    systems: ["linux"],
+    needs: ["executables"],
+    uses: ["scripts"],
+    consults: ["pslist"],
+    find: temporaryPrograms,
+  },
+  {
+    name: "deleted_scripts",
+    topic: "processes",
+    systems: ["linux"],
+    needs: ["scripts"],
+    blindSpot:
+      "The deleted script of an interpreter that rewrote its arguments, or whose name has left the kernel's cache.",
+    find: deletedScripts,
+  },
+  {
+    name: "service_shells",
+    topic: "processes",
+    systems: ["linux"],
+    needs: ["scripts", "credentials"],
+    consults: ["pslist", "accounts", "namespaces", "cmdline"],
+    find: serviceShells,
+  },
+  {
+    name: "injected_code",
+    topic: "code",
+    needs: ["malfind"],
+    uses: ["netscan"],
+    blindSpot: "Code with no header inside a JIT host, which is rated low, and pages that were swapped out.",
+    find: injectedCode,
+  },
+  {
+    name: "preloaded_libraries",
+    topic: "code",
+    systems: ["linux"],
+    needs: ["library_origins"],
+    consults: ["host"],
+    blindSpot:
+      "A program or library that was replaced on disk before it was loaded: no file is compared with its package.",
+    find: preloadedLibraries,
+  },
+  {
+    name: "stray_libraries",
+    topic: "code",
+    systems: ["linux"],
+    needs: ["library_origins"],
+    consults: ["executables"],
+    find: strayLibraries,
+  },
   {
     name: "connections",
     topic: "network",
     needs: ["netscan"],
     uses: ["pslist", "psscan", "malfind"],
     consults: ["clock"],
+    blindSpot: "An ordinary program that talks to a bad address: none is looked up.",
     find: suspiciousConnections,
   },
+  {
+    name: "socket_shells",
+    topic: "network",
+    systems: ["linux"],
+    needs: ["scripts", "netscan"],
+    consults: ["pslist", "namespaces"],
+    find: socketShells,
+  },
+  {
+    name: "temporary_sockets",
+    topic: "network",
+    systems: ["linux"],
+    needs: ["executables", "netscan"],
+    uses: ["scripts"],
+    consults: ["pslist"],
+    find: temporarySockets,
+  },
   { name: "command_lines", topic: "commands", needs: ["cmdline"], find: suspiciousCommandLines },
-  { name: "command_history", topic: "commands", needs: ["history"], find: suspiciousHistory },
+  {
+    name: "command_history",
+    topic: "commands",
+    needs: ["history"],
+    blindSpot: "The history of shells that have exited, and of any but bash and the Windows console.",
+    find: suspiciousHistory,
+  },
+  {
+    name: "accounts",
+    topic: "files",
+    systems: ["linux"],
+    needs: ["accounts"],
+    blindSpot: "Accounts outside the host's /etc/passwd; passwords, sudoers and SSH keys.",
+    find: rogueAccounts,
+  },
+  {
+    name: "cron",
+    topic: "files",
+    systems: ["linux"],
+    needs: ["cron"],
+    uses: ["host"],
+    blindSpot: "Files that are only on disk; containers' crontabs, systemd units and timers, and shell start-up files.",
+    find: cronEntries,
+  },
   { name: "hidden_modules", topic: "kernel", systems: ["linux"], needs: ["modules"], find: hiddenModules },
   { name: "system_calls", topic: "kernel", systems: ["linux"], needs: ["syscalls"], find: hookedSystemCalls },
 ];

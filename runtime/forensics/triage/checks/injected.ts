@@ -71,7 +71,7 @@ function findingOf(region: Region, connection: Socket | undefined, isTelling: bo
   const summary = [
     isWritable ? `Memory at ${start} is writable and executable.` : `Code at ${start} is not as in any file.`,
     header && `It starts with a header of type ${header}.`,
-    holdsProgram && "A program's header lies inside it.",
+    holdsProgram && "A program's header lies inside it, or just below.",
     ordinary || jit,
     connection && `The process has a ${isTelling ? "suspicious " : ""}connection to another machine.`,
   ];

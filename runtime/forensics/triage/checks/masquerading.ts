@@ -1,5 +1,6 @@
 // Programs that are not what, or where, their names say.
 import type { Finding } from "./finding";
+import { isPackagePath } from "./paths";
 import { byPid, factsOf, stemOf, type Tables, words } from "./rows";
 
 const SYSTEM32 = "smss csrss wininit winlogon services lsass lsaiso svchost spoolsv conhost dllhost taskhost taskhostw";
@@ -122,9 +123,6 @@ export function fakeKernelThreads({ pslist, executables, cmdline }: Tables): Fin
 const RUNTIME_COPY = /^\/?memfd:((runc|crun)_cloned:\/proc\/self\/exe|lxc-attach|liblxc)( \(deleted\))?$/;
 /** A program run through a descriptor is first named after that. */
 const RUNTIME_NAME = /^(runc(:\[\d:[A-Z]+\])?|crun|lxc-[\w-]+|exe|\d+|memfd:.*)$/;
-
-/** Where only a package manager writes. */
-export const isPackagePath = (path: string): boolean => /^\/(usr\/(?!local\/|tmp\/)|s?bin\/|lib\w*\/)/.test(path);
 
 /** Linux programs that have left no file to examine. */
 export function filelessPrograms({ executables }: Tables): Finding[] {

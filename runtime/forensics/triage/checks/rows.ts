@@ -25,6 +25,15 @@ export const ROW_SHAPES = {
   executables: executables.required({ pid: true }),
   clock: clock.required(),
   modules: modxview,
+  host: pluginRows.host,
+  accounts: pluginRows.accounts.required({ user: true, uid: true }),
+  credentials: pluginRows.credentials
+    .pick({ pid: true, uid: true, user: true, login_uid: true, terminal: true })
+    .required({ pid: true }),
+  namespaces: pluginRows.namespaces.pick({ pid: true, cgroup: true, container_id: true }).required({ pid: true }),
+  scripts: pluginRows.scripts.required({ pid: true }),
+  library_origins: pluginRows.library_origins.required({ path: true }),
+  cron: pluginRows.cron,
   syscalls: syscalls.required({ table: true, number: true, handler: true, in_kernel: true }),
 };
 
@@ -49,6 +58,13 @@ export const emptyTables = (os: Os): Tables => ({
   executables: [],
   clock: [],
   modules: [],
+  host: [],
+  accounts: [],
+  credentials: [],
+  namespaces: [],
+  scripts: [],
+  library_origins: [],
+  cron: [],
   syscalls: [],
 });
 

@@ -1,0 +1,64 @@
+import { cachedLines, hostRoot, PathWalker } from "../../../kernel/dentries";
+import { inodeType } from "../../../kernel/files";
+import { fileTime } from "../../../kernel/inodes";
+import { orGap } from "../../../kernel/kernel";
+import type { TypedObject } from "../../../memory/object";
+import { baseName } from "../../triage/checks/paths";
+import { isFromPackage } from "../origins";
+import { builtinPlugin, type PluginContext, type RowOf } from "../plugin";
+
+type Row = RowOf<"cron">;
+
+/** Each file there is named after its user: Debian's, Red Hat's, SUSE's and Alpine's. */
+const USER_FOLDERS = ["/var/spool/cron/crontabs", "/var/spool/cron", "/var/spool/cron/tabs", "/etc/crontabs"];
+/** Each file there is a program. */
+const PERIODS = ["hourly", "daily", "weekly", "monthly", "yearly"];
+const ENTRY = /^-?(@\w+|[\d*~]\S*(?:\s+\S+){4})\s+(\S.*)$/s;
+
+/** Without a `user`, each line names its own. */
+function entriesIn({ kernel, onGap }: PluginContext<object>, inode: TypedObject, path: string, user?: string): Row[] {
+  let isWhole = true;
+  const lines = cachedLines(kernel, inode, path, (gap) => {
+    isWhole = false;
+    onGap(gap);
+  });
+  const rows = lines.flatMap((text, index) => {
+    const [, when, rest = ""] = ENTRY.exec(text.trim()) ?? [];
+    if (!when) return [];
+    const [named = ""] = user ? [] : rest.split(/\s/, 1);
+    const command = rest.slice(named.length).trim();
+    return { line: index + 1, schedule: when.replace(/\s+/g, " "), user: user ?? named, command };
+  });
+  return rows.length > 0 || isWhole ? rows : [{ user }];
+}
+
+export const plugin = builtinPlugin("cron", function* (context) {
+  const { kernel, onGap } = context;
+  const root = hostRoot(kernel, onGap);
+  if (!root) return;
+  const walker = new PathWalker(onGap);
+  const seen = new Set<bigint>();
+  const filesIn = (folder: string): string[] =>
+    (orGap(folder, onGap, () => walker.list(root, folder)) ?? [])
+      .filter((name) => name !== ".placeholder")
+      .map((name) => `${folder}/${name}`);
+  const rowsOf = (path: string, entries: (inode: TypedObject) => Row[]): Row[] =>
+    orGap(path, onGap, () => {
+      const inode = walker.inode(root, path);
+      if (!inode || inodeType(inode) !== "REG" || seen.has(inode.address)) return [];
+      seen.add(inode.address);
+      const facts = { change_time: fileTime(inode, "c"), from_package: isFromPackage(inode) };
+      return entries(inode).map((entry) => ({ path, ...entry, ...facts }));
+    }) ?? [];
+  for (const path of ["/etc/crontab", ...filesIn("/etc/cron.d")]) {
+    yield* rowsOf(path, (inode) => entriesIn(context, inode, path));
+  }
+  for (const path of USER_FOLDERS.flatMap(filesIn)) {
+    yield* rowsOf(path, (inode) => entriesIn(context, inode, path, baseName(path)));
+  }
+  for (const period of PERIODS) {
+    for (const path of filesIn(`/etc/cron.${period}`)) {
+      yield* rowsOf(path, () => [{ schedule: `@${period}`, user: "root", command: path }]);
+    }
+  }
+});

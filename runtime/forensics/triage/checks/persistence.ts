@@ -1,0 +1,59 @@
+// Ways back in that cached files show: accounts and cron entries.
+import { judgeCommand } from "./commands";
+import { bySeverity, type Finding } from "./finding";
+import { isTemporaryPath } from "./paths";
+import type { Reason, Tables } from "./rows";
+
+export const rogueAccounts = ({ accounts }: Tables): Finding[] =>
+  accounts.flatMap(({ user, uid, password, file_changed }): Finding[] => {
+    const evidence = { path: "/etc/passwd", user, uid, time: file_changed };
+    if (uid === 0 && user !== "root") {
+      return [
+        {
+          kind: "root_account",
+          severity: "high",
+          name: user,
+          summary: "An account besides root has user id 0.",
+          evidence,
+        },
+      ];
+    }
+    if (password !== "empty") return [];
+    const summary = "This account needs no password.";
+    return [{ kind: "open_account", severity: uid === 0 ? "high" : "medium", name: user, summary, evidence }];
+  });
+
+/** On a machine that has been up for months, most crontabs were edited since it started. */
+const RECENT_MS = 7 * 24 * 3600 * 1000;
+/** The program of each command in a line, or the script that it gives an interpreter. Not a redirection or other argument. */
+const PROGRAM =
+  /(?:^|[;&|(`])\s{0,9}(?:(?:[\w/]{0,20}(?:nohup|setsid|exec|sh|python[\d.]{0,5}|perl|php)|-\w{1,9})\s{1,9}){0,4}["']?(\/[^\s;&|]{1,255})/g;
+
+export function cronEntries({ cron, host }: Tables): Finding[] {
+  const [boot = Number.NaN, now = Number.NaN] = [host[0]?.boot_time, host[0]?.capture_time].map((time) =>
+    Date.parse(time ?? ""),
+  );
+  return cron.flatMap(({ path, schedule, user, command = "", change_time, from_package }) => {
+    const changed = Date.parse(change_time ?? "");
+    const verdict = judgeCommand(command);
+    const reasons: Reason[] = verdict ? [[verdict.severity, verdict.reason]] : [];
+    if (command.matchAll(PROGRAM).some(([, program = ""]) => isTemporaryPath(program))) {
+      reasons.push(["high", "runs a program from a temporary folder"]);
+    }
+    if (changed > boot) {
+      const isNew = !from_package && now - changed < RECENT_MS;
+      reasons.push([
+        isNew ? "medium" : "low",
+        `is in a file that ${from_package ? "a package seems to have written" : "was written"} since the machine started`,
+      ]);
+    }
+    const [worst] = reasons.map(([severity]) => ({ severity })).sort(bySeverity);
+    if (!worst) return [];
+    return {
+      kind: "cron_entry",
+      severity: worst.severity,
+      summary: `A cron entry ${reasons.map(([, why]) => why).join("; ")}.`,
+      evidence: { path, schedule, user, command_line: command || undefined, time: change_time },
+    };
+  });
+}

@@ -1,0 +1,256 @@
+// Linux programs and scripts, judged by where their files lie, who runs them and what they are connected to.
+import type { Finding } from "./finding";
+import { DELETED, isHiddenPath, isTemporaryPath, isUnpackedPath } from "./paths";
+import {
+  byPid,
+  factsOf,
+  hasRemotePeer,
+  type Process,
+  type Reason,
+  type Socket,
+  socketFacts,
+  startOf,
+  type Tables,
+  words,
+} from "./rows";
+
+type Script = Tables["scripts"][number];
+
+/** More than any chain of wrappers, and a damaged list may loop. */
+const MOST_ANCESTORS = 16;
+
+/** Gives a process's ancestors, its parent first. */
+function ancestry(pslist: readonly Process[]): (pid: number) => Process[] {
+  const processes = byPid(pslist);
+  return (pid) => {
+    const ancestors: Process[] = [];
+    const parentOf = (child?: Process): Process | undefined => processes.get(child?.ppid ?? 0);
+    for (let at = parentOf(processes.get(pid)); at && ancestors.length < MOST_ANCESTORS; at = parentOf(at)) {
+      ancestors.push(at);
+    }
+    return ancestors;
+  };
+}
+
+/** The processes that read the machine's memory, and the scripts that started them. */
+function acquirers({ executables, pslist, scripts }: Tables): Set<number> {
+  const tools = executables.filter(({ reads_memory }) => reads_memory).map(({ pid }) => pid);
+  const [ancestorsOf, scripted] = [ancestry(pslist), byPid(scripts)];
+  const starters = tools.flatMap(ancestorsOf).filter(({ pid }) => scripted.get(pid)?.runs === "script");
+  return new Set([...tools, ...starters.map(({ pid }) => pid)]);
+}
+
+interface TemporaryFile {
+  readonly pid: number;
+  readonly name?: string;
+  readonly path: string;
+  readonly what: "program" | "script";
+  readonly isDeleted: boolean;
+  readonly excuse?: string;
+}
+
+function temporaryFiles(tables: Tables): TemporaryFile[] {
+  const acquiring = acquirers(tables);
+  const files = [
+    ...tables.executables.map(
+      ({ pid, name, path = "" }): TemporaryFile => ({
+        pid,
+        name,
+        path,
+        what: "program",
+        isDeleted: path.endsWith(DELETED),
+      }),
+    ),
+    ...tables.scripts.map(
+      ({ pid, name, script = "", deleted = false }): TemporaryFile => ({
+        pid,
+        name,
+        path: script,
+        what: "script",
+        isDeleted: deleted,
+      }),
+    ),
+  ];
+  const excuseFor = ({ pid, path }: TemporaryFile): string | undefined => {
+    if (acquiring.has(pid)) return "It is reading the machine's memory, as an acquisition tool does.";
+    return isUnpackedPath(path) ? "A packaging or build tool names its folders so." : undefined;
+  };
+  return files.filter(({ path }) => isTemporaryPath(path)).map((file) => ({ ...file, excuse: excuseFor(file) }));
+}
+
+/** A file that was deleted has a finding for that. */
+export const temporaryPrograms = (tables: Tables): Finding[] =>
+  temporaryFiles(tables)
+    .filter(({ isDeleted }) => !isDeleted)
+    .map(({ pid, name, path, what, excuse }) => ({
+      kind: "temporary_program",
+      severity: excuse ? "low" : isHiddenPath(path) ? "high" : "medium",
+      pid,
+      name,
+      summary: `Its ${what} lies ${isHiddenPath(path) ? "hidden " : ""}in a temporary folder. ${excuse ?? ""}`.trim(),
+      evidence: { path },
+    }));
+
+const isListener = ({ protocol, state, local_port }: Socket): boolean =>
+  protocol === "tcp" ? state === "LISTEN" : protocol === "udp" && state === "UNCONNECTED" && Boolean(local_port);
+
+/** A listener on loopback counts too, since a tunnel or the web server can lead to it. */
+export function temporarySockets(tables: Tables): Finding[] {
+  const files = byPid(temporaryFiles(tables).filter(({ excuse }) => !excuse));
+  const findings = new Map<string, Finding>();
+  for (const socket of tables.netscan) {
+    const file = files.get(socket.pid ?? 0);
+    const listens = isListener(socket);
+    if (!file || !(listens || hasRemotePeer(socket))) continue;
+    const { pid, name, path, what } = file;
+    const end = listens ? `Listener on port ${socket.local_port}` : `Connection with ${socket.remote_address}`;
+    findings.set(`${pid} ${end}`, {
+      kind: listens ? "suspicious_listener" : "suspicious_connection",
+      severity: "high",
+      pid,
+      name,
+      summary: `${end}: its ${what} runs from a temporary folder.`,
+      evidence: { path, ...socketFacts(socket) },
+    });
+  }
+  return [...findings.values()];
+}
+
+export const deletedScripts = ({ scripts }: Tables): Finding[] =>
+  scripts.flatMap(({ pid, name, script = "", deleted, upgraded }) => {
+    if (!deleted) return [];
+    const [severity, summary]: Reason = upgraded
+      ? ["low", "Its script was replaced or removed, probably by an upgrade."]
+      : [isTemporaryPath(script) ? "high" : "medium", "Its script was deleted after it started."];
+    return { kind: "deleted_script", severity, pid, name, summary, evidence: { path: script } };
+  });
+
+/** These accept a connection and hand it to a program as its standard streams. */
+const SUPER_SERVERS = words(
+  "inetd xinetd inetutils-inetd openbsd-inetd rlinetd tcpserver tcpsvd s6-tcpserver systemd-socket-",
+);
+/** systemd does so in an instance of a template, which it names after a count and the two ends. */
+const ACCEPTED_UNIT = /@\d+-[^/]+\.service$/;
+
+const runsInstalledScript = ({ runs, script = "", deleted, upgraded }: Script): boolean =>
+  runs === "module" || (runs === "script" && !isTemporaryPath(script) && (!deleted || upgraded === true));
+
+/**
+ * A Unix socket there is usually the journal, or a parent's socketpair, so it counts only as the input of a shell that was
+ * told to be interactive. A listening one is how FastCGI and socket activation start a server.
+ */
+export function socketShells({ scripts, netscan, pslist, namespaces }: Tables): Finding[] {
+  const streams = Map.groupBy(
+    netscan.filter(({ fd }) => fd !== undefined && fd <= 2),
+    ({ pid }) => pid,
+  );
+  const [ancestorsOf, groups, processes] = [ancestry(pslist), byPid(namespaces), byPid(pslist)];
+  return scripts.flatMap((script) => {
+    const { pid, name, shell, runs, interactive, interpreter } = script;
+    const own = streams.get(pid) ?? [];
+    const isPrompt = shell && interactive && runs === "input";
+    const socket =
+      own.find(({ remote_port }) => remote_port) ??
+      own.find(({ fd, state, protocol }) => isPrompt && fd === 0 && protocol === "unix" && state !== "LISTEN");
+    if (!socket) return [];
+    const isServed =
+      ancestorsOf(pid).some((one) => SUPER_SERVERS.has(one.name ?? "")) ||
+      ACCEPTED_UNIT.test(groups.get(pid)?.cgroup ?? "");
+    const judge = (): Reason => {
+      if (socket.protocol === "unix") return ["medium", "It is interactive, but has no terminal."];
+      if (isServed && (runsInstalledScript(script) || runs === undefined))
+        return ["low", "A super-server started it to answer the connection."];
+      if (socket.fd !== 0 && runsInstalledScript(script)) return ["low", "Only its output goes there."];
+      return runsInstalledScript(script)
+        ? ["medium", "It runs a script."]
+        : ["high", "The other end may give it commands."];
+    };
+    const [severity, why] = judge();
+    const { remote_address, remote_port } = socket;
+    const peer = remote_port ? `a connection with ${remote_address} port ${remote_port}` : "a Unix socket";
+    const listed = processes.get(pid);
+    return {
+      kind: "socket_shell",
+      severity,
+      pid,
+      name,
+      summary: `The standard ${socket.fd === 0 ? "input" : "output"} of this ${interpreter} is ${peer}. ${why}`,
+      evidence: {
+        ppid: listed?.ppid,
+        create_time: listed?.create_time,
+        path: script.script,
+        ...socketFacts(socket),
+        remote_address,
+        remote_port,
+      },
+    };
+  });
+}
+
+/** The range that login.defs keeps for services, and nobody. */
+const isSystemUid = (uid: number): boolean => (uid > 0 && uid < 1000) || uid === 65_534;
+const NO_LOGIN = /\/(nologin|false|true)$/;
+/** These run what they were configured to through `sh -c`. */
+const LAUNCHER = /^(cron|crond|CRON|atd|anacron|runsv|supervisord|s6-supervise|npm( .*)?|yarn|pnpm)$/;
+/** A service has started its helpers by then. */
+const START_UP_MS = 10_000;
+
+/** The oldest process of each service's or container's cgroup. A unit that systemd-run made was configured by nobody. */
+function founders({ pslist, namespaces }: Tables): Map<string | undefined, Process> {
+  const groups = byPid(namespaces);
+  const oldest = new Map<string | undefined, Process>();
+  for (const listed of pslist) {
+    const { cgroup = "", container_id } = groups.get(listed.pid) ?? {};
+    if (!container_id && !/\/(?!run-)[^/]+\.service$/.test(cgroup)) continue;
+    if (!(startOf(oldest.get(cgroup) ?? { pid: 0 }) <= startOf(listed))) oldest.set(cgroup, listed);
+  }
+  return oldest;
+}
+
+export function serviceShells(tables: Tables): Finding[] {
+  const { scripts, credentials, accounts, pslist, namespaces, cmdline } = tables;
+  const [owners, groups, processes, commands] = [byPid(credentials), byPid(namespaces), byPid(pslist), byPid(cmdline)];
+  const loginShells = new Map(accounts.map(({ uid, shell }) => [uid, shell]));
+  const [ancestorsOf, firsts] = [ancestry(pslist), founders(tables)];
+  return scripts.flatMap((script) => {
+    const { pid, name, shell, runs } = script;
+    const { uid = 0, user, login_uid, terminal } = owners.get(pid) ?? {};
+    const { cgroup, container_id } = groups.get(pid) ?? {};
+    // The host's accounts say nothing of a container's.
+    const isBarred = !container_id && NO_LOGIN.test(loginShells.get(uid) ?? "");
+    if (!shell || uid === 0 || !(isBarred || isSystemUid(uid))) return [];
+    const listed = processes.get(pid) ?? { pid };
+    const [ancestors, first] = [ancestorsOf(pid), firsts.get(cgroup)];
+    const [parent] = ancestors;
+    const excuse = (): string | undefined => {
+      if (runsInstalledScript(script)) return "It runs an installed script.";
+      if (!isBarred && terminal && login_uid !== undefined && !isSystemUid(login_uid))
+        return "A user who logged in switched to it.";
+      if (runs !== "command") return undefined;
+      if (ancestors.slice(0, 3).some((one) => LAUNCHER.test(one.name ?? "")))
+        return "A scheduler or supervisor started it.";
+      if (/^'?postgres: [^ ]*:? ?(archiver|startup)\b/.test(commands.get(parent?.pid ?? 0)?.command_line ?? ""))
+        return "PostgreSQL archives and restores its log so.";
+      if (container_id && groups.get(parent?.pid ?? 0)?.container_id !== container_id)
+        return "The container's runtime started it.";
+      return first?.uid === uid && startOf(listed) - startOf(first) < START_UP_MS
+        ? "It started with its service."
+        : undefined;
+    };
+    const why = excuse();
+    return {
+      kind: "service_shell",
+      severity: why ? "low" : "medium",
+      pid,
+      name,
+      summary: `A shell runs under a service's account. ${why ?? ""}`.trim(),
+      evidence: {
+        ...factsOf(listed),
+        parent_name: parent?.name,
+        uid,
+        user: container_id ? undefined : user,
+        command_line: commands.get(pid)?.command_line,
+      },
+    };
+  });
+}

@@ -1,0 +1,19 @@
+name: scripts
+summary: What each Linux shell and interpreter runs, and whether its script still exists.
+input:
+  pid: { type: pid, optional: true, doc: Only this process. }
+rows:
+  pid: { type: pid, doc: Process id. }
+  name: { type: text, doc: Its name. }
+  interpreter: { type: text, doc: "By its program's file, such as bash or python." }
+  shell: { type: bool, doc: It is a shell. }
+  runs:
+    { type: text, doc: "script, module, command (given as an argument) or input. Absent if it rewrote its arguments." }
+  interactive: { type: bool, doc: It was started with -i. }
+  script: { type: text, doc: The script's path. }
+  deleted: { type: bool, doc: Whether the script is gone. Absent if the kernel's cache does not say. }
+  upgraded: { type: bool, doc: "Of a deleted script: another took its place, or it came from a package." }
+windows: { unsupported: It reads Linux's own structures. }
+linux:
+  builtin: { plugin: scripts, options: { pid: $pid } }
+mac: { unsupported: It reads Linux's own structures. }
