@@ -84,6 +84,8 @@ export const limits = {
   download_cache_bytes: 17179869184,
   /** 30000. Files and folders of a sysroot that are searched by id, from the top down. */
   sysroot_entries: 30000,
+  /** 256MiB. A module's .gnu_debugdata section, unpacked. */
+  mini_debug_info_bytes: 268435456,
   /** 200. Levels of nesting in a result given to an evidence tool. */
   evidence_depth: 200,
   /** 65536. The start of one cell that is searched for indicators. */
@@ -334,6 +336,10 @@ export const limits = {
   triage_seconds: 1500,
   /** 120. Time for each Volatility plugin of an analysis whose process list came from the builtin engine. */
   triage_fallback_seconds: 120,
+  /** 64GiB. A zstd, lz4, xz or gzip core or minidump, unpacked. Zeroes take no disk space. */
+  unpacked_core_bytes: 68719476736,
+  /** 256GiB. A machine's image that is compressed likewise. */
+  unpacked_image_bytes: 274877906944,
   /** 4. Runs of valgrind at once. */
   valgrind_runs: 4,
   /** 32MiB. What valgrind writes in one run. A run that passes it is ended. */

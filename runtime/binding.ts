@@ -81,7 +81,8 @@ type Opener<Value> = (
   services: Services,
 ) => { readonly live?: LiveTarget; enter(call: Call): Held<Value> | Promise<Held<Value>> };
 
-function holdImage(input: Arguments, { forensics }: Services, call: Call): Required<Held<ImageSession>> {
+async function holdImage(input: Arguments, { forensics }: Services, call: Call): Promise<Required<Held<ImageSession>>> {
+  using _copy = await forensics.sessions.unpack(String(input.image_path), call);
   const session = forensics.sessions.open(String(input.image_path), sessionSettings(input), call);
   for (const gap of session.image.gaps) call.markPartial(gap);
   for (const warning of session.image.warnings) call.warn(warning);
@@ -105,6 +106,7 @@ const OPENERS: { readonly [Kind in TargetKind]: Opener<Host[Kind]> } = {
   core: ({ core_path, exe_path, sysroot, allow_network }, services) => ({
     async enter(call) {
       const paths = { core: String(core_path), exe: textOf(exe_path), sysroot: textOf(sysroot) };
+      using _copy = await services.cores.unpack(paths.core, call);
       const opened = services.cores.open(paths);
       const target = allow_network === true ? await downloadSymbols(opened, { ...services, call }) : opened;
       for (const damage of target.damage) call.markPartial(damage);
@@ -122,7 +124,7 @@ const OPENERS: { readonly [Kind in TargetKind]: Opener<Host[Kind]> } = {
   image: (input, services) => ({ enter: (call) => holdImage(input, services, call) }),
   image_memory: (input, services) => ({
     async enter(call) {
-      const { session, hold } = holdImage(input, services, call);
+      const { session, hold } = await holdImage(input, services, call);
       try {
         const pid = typeof input.pid === "number" ? input.pid : undefined;
         return { target: await openImageMemory(session, pid, call), session, hold };

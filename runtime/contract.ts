@@ -26,9 +26,9 @@ export const TARGET_KINDS: Readonly<Record<TargetKind, TargetDescription>> = {
     key: "core_path",
     noun: "a core",
     arguments: {
-      core_path: { type: "path", doc: "An ELF core file or Windows minidump." },
+      core_path: { type: "path", doc: "An ELF core or minidump, even compressed." },
       exe_path: { type: "path", doc: "The core's program, if it has moved." },
-      sysroot: { type: "path", doc: "Folder with the core's libraries." },
+      sysroot: { type: "path", doc: "Folder with its libraries and debug files." },
     },
   },
   image: {

@@ -6,11 +6,11 @@ import { resultFrame, resultVariable } from "../types";
 const input = z.strictObject({
   /** A live process. */
   pid: argument.pid().optional(),
-  /** An ELF core file or Windows minidump. */
+  /** An ELF core or minidump, even compressed. */
   core_path: argument.path().optional(),
   /** The core's program, if it has moved. */
   exe_path: argument.path().optional(),
-  /** Folder with the core's libraries. */
+  /** Folder with its libraries and debug files. */
   sysroot: argument.path().optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),

@@ -6,11 +6,11 @@ import { argumentReadType, argumentStructField } from "../types";
 const input = z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
-  /** An ELF core file or Windows minidump. */
+  /** An ELF core or minidump, even compressed. */
   core_path: argument.path().optional(),
   /** The core's program, if it has moved. */
   exe_path: argument.path().optional(),
-  /** Folder with the core's libraries. */
+  /** Folder with its libraries and debug files. */
   sysroot: argument.path().optional(),
   /** A machine's image; without pid, its physical memory. */
   image_path: argument.path().optional(),

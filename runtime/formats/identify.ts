@@ -28,6 +28,8 @@ const MAGICS: readonly (readonly [string, Container])[] = [
   ["\x7fELF", { kind: "elf" }],
   ["MDMP", { kind: "minidump" }],
   ["\x28\xb5\x2f\xfd", compressed("zstd")],
+  // A skippable frame, with which pzstd starts.
+  ["\x50\x2a\x4d\x18", compressed("zstd")],
   ["\xfd7zXZ\0", compressed("xz")],
   ["\x04\x22\x4d\x18", compressed("lz4")],
   ["\x1f\x8b", compressed("gzip")],

@@ -23,7 +23,8 @@ function noRoom(error: unknown): ToolError {
   return new ToolError("unavailable", `A temporary file could not be written (${messageOf(error)})`, next);
 }
 
-function openTemporary(): number {
+/** A private file with no name. The caller closes it. */
+export function openTemporary(): number {
   try {
     return openUnlinked(ensureFolder("tmp"));
   } catch (homeError) {

@@ -7,7 +7,7 @@ import type { Call } from "../../contract";
 import { quoted, systemCode, ToolError } from "../../support/errors";
 import { checkPath, paths, realPathWithin } from "../../support/paths";
 import type { ImageFile } from "../../targets/image/image";
-import { openImage } from "../../targets/image/open";
+import { openImage, unpackImage } from "../../targets/image/open";
 import { symbolFolders } from "../install/locate";
 import { ImageSession, type SessionOwner, type SessionSettings } from "./session";
 
@@ -59,6 +59,11 @@ export class Sessions implements SessionOwner {
     private readonly roots: readonly string[],
     readonly forget: (key: string) => void,
   ) {}
+
+  /** A compressed image can be opened only while this, or a session of it, is held. */
+  unpack(path: string, call: Call): Promise<Disposable | undefined> {
+    return unpackImage(path, this.permits, call);
+  }
 
   /** Settings that are given replace the session's; the others stay. */
   open(path: string, given: SessionSettings, call: Call): ImageSession {

@@ -3,12 +3,14 @@ import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { limits } from "../../../generated/limits";
+import { descriptorPath } from "../../../native/descriptor-path";
 import type { Call } from "../../contract";
 import { NoSymbolsError } from "../../kernel/isf/find";
 import type { KernelImage } from "../../kernel/kernel";
 import { findKernelImage } from "../../kernel/open-kernel";
 import type { AddressSpace } from "../../memory/address-space";
 import { messageOf, quoted, ToolError } from "../../support/errors";
+import { byPlatform } from "../../support/platform";
 import { decodeText, plainText } from "../../support/text-file";
 import type { KernelSign } from "../../targets/image/image";
 import type { Engine, EngineStatus, Params, PluginEvent, PluginInfo, PluginRequest, Subject } from "../engine";
@@ -17,6 +19,9 @@ import { setting } from "../install/settings";
 import { CREDENTIAL_FILES } from "../secrets";
 import { WorkerPool } from "./pool";
 import { askOnce, type CatalogEntry, WorkerProcess, type WorkerSubject } from "./worker-process";
+
+/** On Windows no path leads to a file that has no name. Its memory is served there, so any file will do. */
+const unpackedPath = byPlatform({ linux: descriptorPath, windows: () => process.execPath });
 
 /** The same parameters, with the text of `yara_file` as `yara_rules`: YARA itself refuses a byte-order mark and UTF-16. */
 async function withRuleText(plugin: PluginInfo, params: Params): Promise<Params> {
@@ -82,7 +87,7 @@ export class VolatilityEngine implements Engine {
     const kernel = plugin.needs === "nothing" ? undefined : await linuxKernelOf(subject, call);
     const served = image.isServed ? (kernel ?? image).physical : undefined;
     const described: WorkerSubject = {
-      path: image.path,
+      path: image.unpacked ? unpackedPath(image.unpacked.descriptor()) : image.path,
       format: image.format,
       os: subject.os ?? plugin.os,
       ...(await symbolsFor(plugin, subject, call)),

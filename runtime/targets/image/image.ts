@@ -17,6 +17,8 @@ export type Os = "windows" | "linux" | "mac";
 export interface ImageFile extends Disposable {
   /** With links resolved. */
   readonly path: string;
+  /** Set if the file is compressed. All else describes this copy. */
+  readonly unpacked?: StoredFile;
   /** The container, known by content: `raw`, `elf`, `lime`, `avml`, `crashdump`, `vmware`, … */
   readonly format: string;
   readonly size: number;

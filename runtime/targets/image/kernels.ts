@@ -158,6 +158,6 @@ export async function findKernels(
   // A container that only Volatility reads still stores its pages as they are.
   const files = new StoredFiles((path) => paths.real(path) === image.path);
   using _held = files.hold();
-  const space = image.physical ?? flatSpace(files.open(image.path));
+  const space = image.physical ?? flatSpace(image.unpacked ?? files.open(image.path));
   return await searchSpace(space, osHint ? [osHint] : SYSTEMS, call, accept);
 }

@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { MIN_PAGE_SIZE } from "../../arch/arch";
+import type { Call } from "../../contract";
 import { type ElfCore, parseElfCore } from "../../formats/elf/core";
 import { ET_CORE, NT_AUXV, NT_FILE, NT_PRPSINFO, parseElf } from "../../formats/elf/elf";
 import { type ImageContainer, identify } from "../../formats/identify";
@@ -10,9 +11,11 @@ import { parseAvml, parseLime } from "../../formats/machine/lime";
 import { malformedError } from "../../formats/machine/physical-layout";
 import { isVmwareState, parseVmwareRegions } from "../../formats/machine/vmware";
 import { textOf, truncatedError } from "../../formats/records";
-import { type StoredFile, StoredFiles, versionOf } from "../../memory/stored-files";
+import { type ByteSource, type StoredFile, StoredFiles, versionOf } from "../../memory/stored-files";
 import { quoted, ToolError } from "../../support/errors";
 import { paths } from "../../support/paths";
+import { PLATFORM } from "../../support/platform";
+import { unpack, unpackedCopy } from "../unpacked";
 import { AvmlSpace } from "./avml-space";
 import { type Contents, flatSpace, type ImageFile, storedContents } from "./image";
 import { isInAvmlBlocks, withZeroes, zeroBlocksBetween } from "./zero-blocks";
@@ -58,6 +61,8 @@ type Opened = Contents & { readonly format: string; readonly companion?: StoredF
 const SAMPLES = 8;
 const TAR_MAGIC_AT = 257;
 const PAGE_BYTES = Number(MIN_PAGE_SIZE);
+
+const isTar = (source: ByteSource): boolean => textOf(source(TAR_MAGIC_AT, 5)) === "ustar";
 
 /** Makes any error of `read` name the file and its container. */
 function readAs<Result>(file: StoredFile, container: string, read: () => Result): Result {
@@ -165,8 +170,7 @@ function openVmem(file: StoredFile, stem: string, files: StoredFiles): Opened {
 function openRaw(file: StoredFile, realPath: string, files: StoredFiles): Opened {
   if (isVmwareState(file.source))
     throw refusal(file, "a VMware snapshot (.vmsn or .vmss)", "Give the .vmem beside it, or convert it with vmss2core");
-  if (textOf(file.source(TAR_MAGIC_AT, 5)) === "ustar")
-    throw refusal(file, "a tar archive", "Unpack it first: tar -xf FILE");
+  if (isTar(file.source)) throw refusal(file, "a tar archive", "Unpack it first: tar -xf FILE");
   if (file.size < PAGE_BYTES) {
     const what = `${quoted(file.path)} (${file.size ? "raw" : "empty"}) holds ${file.size} bytes, and one page of memory takes ${PAGE_BYTES}`;
     throw new ToolError("truncated", what, "Copy it again, or check the disk space where it was written");
@@ -207,23 +211,39 @@ function fingerprintOf(files: readonly StoredFile[]): string {
   return hasher.digest("hex").slice(0, 32);
 }
 
+export function unpackImage(
+  path: string,
+  permits: (path: string) => boolean,
+  call: Call,
+): Promise<Disposable | undefined> {
+  const wants = (head: ByteSource): boolean =>
+    ["elf", "image", "unknown"].includes(identify(head).kind) && !isTar(head);
+  return unpack(path, permits, { limit: "unpacked_image_bytes", wants }, call);
+}
+
 /** Reads only headers. The descriptor in `physical`'s extents stays valid until the image is disposed. */
 export function openImage(path: string, permits: (path: string) => boolean): ImageFile {
   const files = new StoredFiles(permits);
   using resources = new DisposableStack();
   resources.use(files.hold());
-  const file = files.open(path);
+  const stored = files.open(path);
+  const copy = unpackedCopy(stored);
+  resources.use(copy?.hold());
+  const file = copy?.file ?? stored;
   const realPath = paths.real(path);
-  const { companion, warnings = [], gaps = [], ...opened } = openByContent(file, realPath, files);
+  const plainPath = copy ? realPath.replace(/\.(zst|xz|gz|lz4)$/, "") : realPath;
+  const { companion, warnings = [], gaps = [], ...opened } = openByContent(file, plainPath, files);
   const fingerprint = fingerprintOf(companion ? [file, companion] : [file]);
   const kept = resources.move();
   return {
     ...opened,
+    // Volatility finds a companion by the image's name, which a copy lacks.
+    ...(copy && { unpacked: file, isServed: opened.isServed || companion !== undefined || PLATFORM === "windows" }),
     path: realPath,
     size: file.size,
     fingerprint,
     warnings,
-    gaps,
+    gaps: [...(copy?.gaps ?? []), ...gaps],
     [Symbol.dispose]: () => kept.dispose(),
   };
 }

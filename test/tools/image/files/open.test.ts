@@ -136,9 +136,7 @@ test("an AVML chunk that fails its checksum is a fault, and its neighbours are r
 const padded = (magic) => Buffer.concat([Buffer.from(magic, "latin1"), Buffer.alloc(2 * PAGE)]);
 
 test.each([
-  ["gzip", Bun.gzipSync(noise(PAGE)), /gzip -dc/],
-  ["zstd", Bun.zstdCompressSync(noise(PAGE)), /zstd -dc/],
-  ["xz", padded("\xfd7zXZ\0"), /xz -dc/],
+  ["bzip2", padded("BZh9"), /bzip2 -dc/],
   ["zip", padded("PK\x03\x04"), /zip.*unzip FILE/],
   ["an empty file", Buffer.alloc(0), /^truncated: .*\(empty\) holds 0 bytes.*4096/],
   ["a hibernation file", padded("HIBR"), /hibernation file.*Hibr2Bin/],
