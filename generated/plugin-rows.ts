@@ -272,6 +272,12 @@ export const pluginRows = {
     virtual_address: result.text().optional(),
     /** builtin: such as OOT_MODULE or UNSIGNED_MODULE. */
     taints: result.text().optional(),
+    /** builtin: its signature was verified. Absent if the kernel checks none. */
+    signed: result.bool().optional(),
+    /** builtin: Live, Loading or Unloading. */
+    state: result.text().optional(),
+    /** builtin: the names of those that it takes. */
+    parameters: result.text().optional(),
   }),
   lsof: z.object({
     /** Owning process. */
@@ -635,7 +641,7 @@ export interface BuiltinRows {
   extract_files: { file?: string; name?: string; cache?: string; pages?: number; cached_pages?: number };
   host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; taint?: number; taints?: string };
   library_origins: { pid?: number; name?: string; path?: string; base?: bigint; preloaded_by?: string; upgraded?: boolean; uid?: number; from_package?: boolean; change_time?: string; runtime?: string };
-  lsmod: { name?: string; base?: bigint; size?: number; path?: string; virtual_address?: bigint; taints?: string };
+  lsmod: { name?: string; base?: bigint; size?: number; path?: string; virtual_address?: bigint; taints?: string; signed?: boolean; state?: string; parameters?: string };
   lsof: { pid?: number; fd?: number; path?: string; type?: string; tid?: number; access?: bigint; virtual_address?: bigint };
   malfind: { pid?: number; name?: string; start?: bigint; end?: bigint; perms?: string; protection?: string; private?: boolean; path?: string; hex?: string; content?: string; runtime?: string };
   maps: { pid?: number; name?: string; start?: bigint; end?: bigint; perms?: string; protection?: string; private?: boolean; path?: string; offset?: bigint; inode?: bigint };

@@ -555,6 +555,9 @@ const lsmod: PluginDefinition = {
     { name: "path", type: "text", doc: "Its file." },
     { name: "virtual_address", type: "address", doc: "The kernel's object for it." },
     { name: "taints", type: "text", doc: "builtin: such as OOT_MODULE or UNSIGNED_MODULE." },
+    { name: "signed", type: "bool", doc: "builtin: its signature was verified. Absent if the kernel checks none." },
+    { name: "state", type: "text", doc: "builtin: Live, Loading or Unloading." },
+    { name: "parameters", type: "text", doc: "builtin: the names of those that it takes." },
   ],
   redactions: [],
   backend: {
@@ -567,7 +570,7 @@ const lsmod: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "lsmod", options: {}, columns: { name: { from: ["name"], type: "text" }, base: { from: ["base"], type: "address" }, size: { from: ["size"], type: "integer" }, path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, taints: { from: ["taints"], type: "text" } } },
+          { engine: "builtin", plugin: "lsmod", options: {}, columns: { name: { from: ["name"], type: "text" }, base: { from: ["base"], type: "address" }, size: { from: ["size"], type: "integer" }, path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, taints: { from: ["taints"], type: "text" }, signed: { from: ["signed"], type: "bool" }, state: { from: ["state"], type: "text" }, parameters: { from: ["parameters"], type: "text" } } },
           { engine: "vol3", plugin: "linux.lsmod.Lsmod", options: {}, columns: { name: { from: ["Module Name"], type: "text" }, base: { from: ["Base"], type: "address" }, size: { from: ["Code Size"], type: "integer" }, virtual_address: { from: ["Offset"], type: "address" } } },
         ],
       },

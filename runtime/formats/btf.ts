@@ -125,6 +125,7 @@ export const malformedBtf = (what: string): ToolError =>
 export class Btf {
   /** Ids run from 0, which is `void`, to one less than this. */
   readonly count: number;
+  private readonly firstId: number;
   private readonly view: DataView;
   private readonly strings: Buffer;
   private readonly offsets: Uint32Array;
@@ -132,7 +133,12 @@ export class Btf {
   private names?: Map<string, number[]>;
   private constants?: Map<string, bigint>;
 
-  constructor(bytes: Uint8Array) {
+  /** A module's BTF is split: its ids and the offsets of its names go on from those of its `base`, the kernel's. */
+  constructor(
+    bytes: Uint8Array,
+    private readonly base?: Btf,
+  ) {
+    this.firstId = base?.count ?? 1;
     const whole = bufferOf(bytes);
     if (whole.length < HEADER_SIZE || whole.readUInt16LE(0) !== BTF_MAGIC) throw malformedBtf("it has no header");
     const section = (at: number): Buffer => {
@@ -145,13 +151,13 @@ export class Btf {
     this.strings = section(16);
     this.view = viewOf(types);
     this.offsets = new Uint32Array(Math.min(Math.floor(types.length / RECORD_HEAD), MAX_TYPES) + 1);
-    let id = 1;
+    let id = this.firstId;
     for (let at = 0; at < types.length; id++) {
       if (at + RECORD_HEAD > types.length || id > MAX_TYPES) throw malformedBtf(`type ${id} is out of bounds`);
       const info = this.view.getUint32(at + 4, true);
       const layout = kindOf(info);
       if (!layout) throw malformedBtf(`type ${id} is of no known kind`);
-      this.offsets[id] = at;
+      this.offsets[id - this.firstId] = at;
       at += RECORD_HEAD + layout[1] + layout[2] * itemCountOf(info);
       if (at > types.length) throw malformedBtf(`type ${id} is cut short`);
     }
@@ -159,6 +165,7 @@ export class Btf {
   }
 
   type(id: number): BtfType {
+    if (this.base && id < this.firstId) return this.base.type(id);
     return this.decoded.getOrInsertComputed(id, () =>
       decodeType(this.view, this.offsetOf(id), id, (offset) => this.text(offset)),
     );
@@ -166,6 +173,7 @@ export class Btf {
 
   /** A type's kind, without the cost of decoding it. */
   kind(id: number): BtfType["kind"] {
+    if (this.base && id < this.firstId) return this.base.kind(id);
     return (id === 0 ? undefined : kindOf(this.view.getUint32(this.offsetOf(id) + 4, true))?.[0]) ?? "void";
   }
 
@@ -195,7 +203,7 @@ export class Btf {
   named(name: string): readonly number[] {
     if (!this.names) {
       const names = new Map<string, number[]>();
-      for (let id = 1; id < this.count; id++) {
+      for (let id = this.firstId; id < this.count; id++) {
         const offset = this.view.getUint32(this.offsetOf(id), true);
         if (offset === 0 || this.kind(id) === "function" || this.kind(id) === "tag") continue;
         const text = this.text(offset);
@@ -203,29 +211,31 @@ export class Btf {
       }
       this.names = names;
     }
-    return this.names.get(name) ?? [];
+    return this.names.get(name) ?? this.base?.named(name) ?? [];
   }
 
   /** The value of the first enumerator of this name. */
   constant(name: string): bigint | undefined {
     if (!this.constants) {
       const constants = new Map<string, bigint>();
-      for (let id = this.count - 1; id > 0; id--) {
+      for (let id = this.count - 1; id >= this.firstId; id--) {
         const type = this.kind(id) === "enum" ? this.type(id) : undefined;
         if (type?.kind === "enum") for (const item of type.values) constants.set(item.name, item.value);
       }
       this.constants = constants;
     }
-    return this.constants.get(name);
+    return this.constants.get(name) ?? this.base?.constant(name);
   }
 
   private offsetOf(id: number): number {
-    const offset = id < this.count ? this.offsets[id] : undefined;
+    const offset = id < this.count ? this.offsets[id - this.firstId] : undefined;
     if (offset === undefined) throw malformedBtf(`there is no type ${id}`);
     return offset;
   }
 
-  private text(offset: number): string {
+  private text(place: number): string {
+    const offset = place - (this.base?.strings.length ?? 0);
+    if (this.base && offset < 0) return this.base.text(place);
     const limit = Math.min(offset + MAX_NAME, this.strings.length);
     let end = offset;
     while (end < limit && this.strings[end] !== 0) end++;

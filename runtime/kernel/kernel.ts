@@ -53,6 +53,8 @@ export interface LinuxKernel extends KernelImage {
   hasType(type: string): boolean;
   /** The value of an enumerator, such as `PIDTYPE_TGID`. */
   constant(name: string): bigint | undefined;
+  /** The same kernel, knowing also the types in a module's BTF. */
+  withModuleTypes(btf: Uint8Array): LinuxKernel;
 }
 
 /** Takes a sentence on what a walk had to leave out, which makes the answer partial. */

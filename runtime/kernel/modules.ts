@@ -1,8 +1,9 @@
 // Loadable modules, as /proc/modules describes them.
+import { limits } from "../../generated/limits";
 import type { Span } from "../memory/address-space";
 import type { TypedObject } from "../memory/object";
 import { listEntries } from "./containers";
-import type { LinuxKernel, OnGap } from "./kernel";
+import { type LinuxKernel, type OnGap, required } from "./kernel";
 
 /** The taints that a module can carry, by their bits in Documentation/admin-guide/tainted-kernels.rst. */
 const TAINTS: ReadonlyMap<number, string> = new Map([
@@ -37,4 +38,36 @@ export function moduleRanges(module: TypedObject): Span[] {
 export function moduleTaints(module: TypedObject): string[] {
   const bits = module.integer("taints");
   return [...TAINTS].filter(([bit]) => (bits >> BigInt(bit)) & 1n).map(([, name]) => name);
+}
+
+/** Whether its signature was verified. Undefined on a kernel that checks none. */
+export function isSigned(module: TypedObject): boolean | undefined {
+  if (!module.has("sig_ok")) return undefined;
+  return module.bytes("sig_ok")[0] !== 0 && !moduleTaints(module).includes("UNSIGNED_MODULE");
+}
+
+/** By `enum module_state`, in the words of /proc/modules. */
+export const moduleState = (module: TypedObject): string | undefined =>
+  ["Live", "Loading", "Unloading"][module.number("state")];
+
+const MOST_PARAMETERS = 1024;
+
+export function parameterNames(module: TypedObject): string[] {
+  const length = Math.min(module.number("num_kp"), MOST_PARAMETERS);
+  return Array.from({ length }, (_, index) => module.member("kp").item(index).text("name", 64));
+}
+
+const extended = new WeakMap<LinuxKernel, Map<string, LinuxKernel>>();
+
+/** The kernel with the types of a loaded module. Unchanged if that is built in, or has no BTF, as before Linux 5.11. */
+export function withTypesOf(kernel: LinuxKernel, name: string, onGap: OnGap): LinuxKernel {
+  if (kernel.symbols.named("btf_modules").length === 0) return kernel;
+  return extended.getOrInsert(kernel, new Map()).getOrInsertComputed(name, () => {
+    const entries = listEntries(kernel.global("btf_modules", "list_head"), "btf_module", "list", onGap);
+    // The kernel's copy, in which it has relocated BTF that was built against another kernel.
+    const btf = entries.map((entry) => required(entry, "btf")).find((one) => one.text("name") === name);
+    if (!btf) return kernel;
+    const length = Math.min(btf.number("data_size"), limits.kernel_btf_bytes);
+    return kernel.withModuleTypes(btf.program.read(btf.integer("data"), length));
+  });
 }

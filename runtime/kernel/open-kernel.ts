@@ -140,8 +140,7 @@ const WORDING = {
   unreadable: "The image may be damaged or incomplete",
 };
 
-function withTypes(image: KernelImage): LinuxKernel {
-  const btf = new Btf(image.btf);
+function withTypes(image: KernelImage, btf = new Btf(image.btf)): LinuxKernel {
   const types = new BtfTypes(btf, POINTER_SIZE);
   const program = new Program({ space: image.space, types, pointerSize: POINTER_SIZE, wording: WORDING });
   return {
@@ -154,6 +153,7 @@ function withTypes(image: KernelImage): LinuxKernel {
     },
     hasType: (type) => program.findType(type) !== undefined,
     constant: (name) => btf.constant(name),
+    withModuleTypes: (bytes) => withTypes(image, new Btf(bytes, btf)),
   };
 }
 

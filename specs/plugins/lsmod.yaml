@@ -7,6 +7,9 @@ rows:
   path: { type: text, doc: Its file. }
   virtual_address: { type: address, doc: The kernel's object for it. }
   taints: { type: text, doc: "builtin: such as OOT_MODULE or UNSIGNED_MODULE." }
+  signed: { type: bool, doc: "builtin: its signature was verified. Absent if the kernel checks none." }
+  state: { type: text, doc: "builtin: Live, Loading or Unloading." }
+  parameters: { type: text, doc: "builtin: the names of those that it takes." }
 windows:
   vol3:
     plugin: windows.modules.Modules

@@ -1,22 +1,32 @@
 import { toHex } from "../../../contract";
-import { orGap } from "../../../kernel/kernel";
-import { listedModules, moduleRanges, moduleTaints } from "../../../kernel/modules";
+import { type OnGap, orGap } from "../../../kernel/kernel";
+import {
+  isSigned,
+  listedModules,
+  moduleRanges,
+  moduleState,
+  moduleTaints,
+  parameterNames,
+} from "../../../kernel/modules";
 import type { TypedObject } from "../../../memory/object";
 import { builtinPlugin, type RowOf } from "../plugin";
 
-function moduleRow(module: TypedObject): RowOf<"lsmod"> {
+function moduleRow(module: TypedObject, onGap: OnGap): RowOf<"lsmod"> {
   const ranges = moduleRanges(module);
   return {
     name: module.text("name"),
     base: ranges[0]?.start,
     size: ranges.reduce((total, { start, end }) => total + Number(end - start), 0),
     taints: moduleTaints(module).join(",") || undefined,
+    signed: isSigned(module),
+    state: moduleState(module),
+    parameters: orGap("A module's parameters", onGap, () => parameterNames(module).join(",")) || undefined,
     virtual_address: module.address,
   };
 }
 
 export const plugin = builtinPlugin("lsmod", function* ({ kernel, onGap }) {
   for (const module of listedModules(kernel, onGap)) {
-    yield orGap(`The module at ${toHex(module.address)}`, onGap, () => moduleRow(module));
+    yield orGap(`The module at ${toHex(module.address)}`, onGap, () => moduleRow(module, onGap));
   }
 });
