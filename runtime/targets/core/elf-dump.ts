@@ -3,11 +3,11 @@
 import { limits } from "../../../generated/limits";
 import { ARCHES, type Arch } from "../../arch/arch";
 import { type ElfCore, parseElfCore } from "../../formats/elf/core";
-import { type CoreNotes, type CoreThread, readCoreNotes } from "../../formats/elf/core-notes";
+import { type CoreNotes, type CoreThread, type FileMapping, readCoreNotes } from "../../formats/elf/core-notes";
 import { AT_EXECFN, AT_PAGESZ, ET_CORE, ET_DYN, ET_EXEC, parseElf } from "../../formats/elf/elf";
 import { type ElfSymbols, symbolsOfImage } from "../../formats/elf/symbols";
 import { truncatedError } from "../../formats/records";
-import { type AddressSpace, later, regionAt } from "../../memory/address-space";
+import { type AddressSpace, byStart, later, regionAt } from "../../memory/address-space";
 import { SegmentedSpace } from "../../memory/segmented-space";
 import type { StoredFile } from "../../memory/stored-files";
 import { bufferOf, decodePointer, viewOf } from "../../memory/values";
@@ -20,7 +20,9 @@ import { splitTitle, toVariable } from "../linux-facts";
 import { signalName } from "../signals";
 import type { Crash, ProcessFacts } from "../target";
 import { architectureError, type Dump, type DumpSource, machineImageError, notACoreError, systemError } from "./dump";
-import { capturedLayout, completeLayout } from "./elf-layout";
+import { type CapturedLayout, capturedLayout, completeLayout } from "./elf-layout";
+import { type CoreMemory, startOf } from "./headers";
+import { recoverMappings } from "./link-map";
 import { Originals } from "./originals";
 
 const FAULTS = ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE"];
@@ -109,7 +111,14 @@ function readSymbols({ region, elf, image, buildId }: ElfLoad, originals: Origin
 }
 
 function coreModules(space: AddressSpace, pageSize: bigint, originals: Originals, cache: SymbolCache): ElfModule[] {
-  const loads = findElfLoads(space, pageSize, () => undefined).slice(0, limits.core_modules);
+  const outlines = originals.outlines().flatMap((outline): ElfLoad[] => {
+    const region = regionAt(space.regions(), startOf(outline));
+    const { address = 0n, memorySize = 0 } = outline.segments.at(-1) ?? {};
+    return region ? [{ ...outline, region, size: Number(address) + memorySize, image: () => new Uint8Array() }] : [];
+  });
+  const loads = [...findElfLoads(space, pageSize, () => undefined), ...outlines]
+    .sort((a, b) => byStart(a.region, b.region))
+    .slice(0, limits.core_modules);
   const program = loads.find(({ region }) => originals.program && originals.behind(region) === originals.program);
   return elfModules(space, loads, program, (load) => readSymbols(load, originals, cache));
 }
@@ -176,8 +185,17 @@ export function readElfDump(source: DumpSource): Dump {
   const wordSize = arch.pointerSize;
   const notes = readCoreNotes(core.notes, arch);
   const pageSize = arch.pageSizes.find((size) => size === notes.auxv.get(AT_PAGESZ)) ?? arch.pageSizes[0];
-  const captured = capturedLayout(core.loads, notes.files ?? [], source.file, pageSize);
-  const originals = new Originals(source, captured, notes.auxv, core.moduleFiles);
+  const layOut = (files: readonly FileMapping[]): CapturedLayout & CoreMemory => ({
+    ...capturedLayout(core.loads, files, source.file, pageSize),
+    auxv: notes.auxv,
+    machine: arch.elfMachine,
+    wordSize,
+  });
+  const mapped = notes.files
+    ? { files: notes.files, damage: [], notices: [] }
+    : recoverMappings(source, layOut([]), notes.process?.commandLine);
+  const captured = layOut(mapped.files);
+  const originals = new Originals(source, captured, core.moduleFiles);
   const { regions, runs } = completeLayout(captured, originals, notes.auxv);
   const space = new SegmentedSpace(regions, runs);
   const isByGdb = core.notes.some(({ owner }) => owner === "GDB");
@@ -192,8 +210,8 @@ export function readElfDump(source: DumpSource): Dump {
     space,
     symbols: new ModuleSymbols(() => coreModules(space, pageSize, originals, source.symbolCache)),
     halt: { threads: notes.threads.map(({ tid, registers, isAsleep }) => ({ tid, registers, isAsleep })), crash },
-    damage: [...core.damage, ...notes.damage, ...captured.damage, ...originals.damage],
-    notices: originals.notices,
+    damage: [...core.damage, ...notes.damage, ...mapped.damage, ...captured.damage, ...originals.damage],
+    notices: [...mapped.notices, ...originals.notices],
     openModuleFiles: (module) => originals.openModuleFiles(module),
     missingFiles: (module) => originals.missingFiles(module),
     facts: () => coreFacts(notes, space, wordSize, originals.program?.path),

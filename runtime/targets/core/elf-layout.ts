@@ -6,7 +6,8 @@ import { AT_BASE, AT_EXECFN, AT_SYSINFO_EHDR, ET_DYN, PF_R, PF_W, PF_X, type Seg
 import { earlier, later, pageCeiling, type Region, regionAt, uncovered } from "../../memory/address-space";
 import { type Run, SegmentedSpace, soundSpans, storedRuns } from "../../memory/segmented-space";
 import type { StoredFile } from "../../memory/stored-files";
-import { type Original, type Originals, segmentAt } from "./originals";
+import { isOutline, segmentAt } from "./headers";
+import type { Original, Originals } from "./originals";
 
 const VSYSCALL = 0xffffffffff600000n;
 /** How far the kernel may place the heap beyond the program, at random. */
@@ -14,7 +15,7 @@ const HEAP_RANGE = 1n << 30n;
 const VVAR_PAGES = 8n;
 const SHARED_PATH = /^\/(dev\/zero|dev\/shm\/|SYSV)/;
 
-interface Mapping extends Region {
+export interface Mapping extends Region {
   /** Whether the core has a segment for it, and so its permissions. */
   readonly isDeclared: boolean;
   /** Where the bytes that the core stores end. */
@@ -96,7 +97,7 @@ function findHeap(
   auxv: ReadonlyMap<bigint, bigint>,
 ): Mapping | undefined {
   // A static PIE lies among the other mappings, far from its heap.
-  if (!program || (program.elf.type === ET_DYN && !auxv.get(AT_BASE))) return undefined;
+  if (!program || isOutline(program) || (program.elf.type === ET_DYN && !auxv.get(AT_BASE))) return undefined;
   const last = program.segments.at(-1);
   const end = last ? pageCeiling(program.bias + last.address + BigInt(last.memorySize), program.pageSize) : 0n;
   const next = mappings.find((mapping) => mapping.end > end);

@@ -1,18 +1,16 @@
-// Finds the files that a dumped process had mapped. One is used only if the header in the core shows it to be the same.
+// Finds the files that a dumped process had mapped. One is used only if the core shows it to be the same.
 
 import { statSync } from "node:fs";
-import { basename, join, posix } from "node:path";
 import { limits } from "../../../generated/limits";
 import { descriptorPath } from "../../../native/descriptor-path";
-import { AT_PHDR, type Elf, PT_LOAD, parseElf, readBuildId, type Segment } from "../../formats/elf/elf";
-import { pageCeiling, pageFloor, type Region, regionAt } from "../../memory/address-space";
+import { AT_PHDR, ET_EXEC, PT_LOAD, parseElf, type Segment } from "../../formats/elf/elf";
+import { type Region, regionAt } from "../../memory/address-space";
 import { type StoredFile, versionOf } from "../../memory/stored-files";
 import { attempt, firstFew, quoted, ToolError } from "../../support/errors";
 import { SpillFile } from "../../support/spill-file";
 import { missingElfFiles } from "../../symbols/debuginfod";
 import { cachedPath, type WantedFile } from "../../symbols/downloads";
 import {
-  asLocalPath,
   buildIdIn,
   debuginfodKey,
   isDebugOnly,
@@ -20,11 +18,24 @@ import {
   moduleFiles,
   type OpenFile,
   openFirst,
-  withoutDeletedMark,
 } from "../../symbols/elf-files";
 import type { Module } from "../../symbols/symbols";
 import type { DumpSource } from "./dump";
-import type { CapturedLayout } from "./elf-layout";
+import type { Mapping } from "./elf-layout";
+import {
+  type CoreMemory,
+  DT_DEBUG,
+  firstFitting,
+  type Header,
+  headerFromFile,
+  headerInMemory,
+  isOutline,
+  loadedDynamic,
+  outlineHeader,
+  placesOf,
+  segmentAt,
+  startOf,
+} from "./headers";
 
 const CHUNK_BYTES = 1 << 20;
 const IDLE_MS = 10_000;
@@ -86,54 +97,12 @@ export class EmbeddedFile {
 const FILES_NAMED = 5;
 const ONLY_DEBUG = "holds debug information but no code";
 
-/** An ELF file, as its first page in the core describes it. */
-interface Header {
-  readonly path: string;
-  readonly page: Uint8Array;
-  readonly pageSize: bigint;
-  readonly elf: Elf;
-  /** The loadable ones. */
-  readonly segments: readonly Segment[];
-  readonly bias: bigint;
-  readonly buildId?: string;
-}
-
 /** Has either its file, or the reason for having none. */
 export type Original = Header & {
   readonly file?: StoredFile;
   readonly embedded?: EmbeddedFile;
   readonly problem?: string;
 };
-
-/** The segment that the loader put at a region. */
-export function segmentAt({ segments, bias, pageSize }: Header, { start, offset }: Region): Segment | undefined {
-  const linked = start - bias;
-  return segments.findLast(
-    ({ address, fileSize, offset: at }) =>
-      linked >= pageFloor(address, pageSize) &&
-      linked < pageCeiling(address + BigInt(fileSize), pageSize) &&
-      BigInt(at) + linked - address === offset,
-  );
-}
-
-function readHeader({ start, path }: Region, { space, pageSize }: CapturedLayout): Header | undefined {
-  const page = space.read(start, Number(pageSize)).bytes;
-  const source = (offset: number, length: number): Uint8Array => page.subarray(offset, offset + length);
-  const elf = parseElf(source);
-  const segments = elf?.segments.filter(({ type }) => type === PT_LOAD) ?? [];
-  if (!elf || !segments[0]) return undefined;
-  const bias = start - pageFloor(segments[0].address, pageSize);
-  const memory = (address: number, length: number): Uint8Array => space.read(bias + BigInt(address), length).bytes;
-  return {
-    path,
-    page,
-    pageSize,
-    elf,
-    segments,
-    bias,
-    buildId: readBuildId(elf, memory, ({ address }) => Number(address)),
-  };
-}
 
 const layoutOf = (segments: readonly Segment[]): string =>
   segments
@@ -153,6 +122,29 @@ function mismatch(header: Header, { source, size }: StoredFile, isVouchedFor: bo
   return isVouchedFor ? undefined : "has no build id to prove it the same";
 }
 
+/** Mappings of one file that follow each other, but for anonymous ones between them. */
+function runsOfFiles(mappings: readonly Mapping[]): Mapping[][] {
+  const runs: Mapping[][] = [];
+  for (const mapping of mappings.filter(({ path }) => path.startsWith("/"))) {
+    const run = runs.at(-1);
+    if (run?.[0]?.path === mapping.path) run.push(mapping);
+    else runs.push([mapping]);
+  }
+  return runs;
+}
+
+/** gdb does not say which of the mappings that it leaves out are code. */
+const isModule = (run: readonly Mapping[]): boolean =>
+  run.some(({ perms }) => perms.endsWith("xp")) ||
+  (run.some(({ isDeclared }) => !isDeclared) && run.some(({ perms, offset }) => perms === "rw-p" && offset > 0n));
+
+const LOADER = /\/ld(-linux|-musl|-\d|64|\.so)[^/]*$/;
+
+interface Found {
+  readonly header: Header;
+  readonly mappings: Mapping[];
+}
+
 export class Originals {
   readonly program: Original | undefined;
   readonly notices: string[] = [];
@@ -161,8 +153,7 @@ export class Originals {
 
   constructor(
     private readonly source: DumpSource,
-    captured: CapturedLayout,
-    auxv: ReadonlyMap<bigint, bigint>,
+    private readonly core: CoreMemory,
     embeddedFiles: readonly Segment[],
   ) {
     const { exe, sysroot } = source.paths;
@@ -170,32 +161,80 @@ export class Originals {
     if (exe) source.files.open(exe);
     if (sysroot && !isFolder(sysroot))
       throw new ToolError("not_found", `The sysroot ${quoted(sysroot)} is not a folder`, "Check the path");
-    const programRegion = regionAt(captured.mappings, auxv.get(AT_PHDR) ?? 0n);
-    const latest = new Map<string, Original>();
-    const headless = new Set<string>();
+    const executed = regionAt(core.mappings, core.auxv.get(AT_PHDR) ?? 0n);
+    // A program that is started through the dynamic linker is not the file that the kernel executed.
+    const isKnown = executed !== undefined && !LOADER.test(executed.path);
+    const found = this.findHeaders((path) => !isKnown || path === executed.path);
+    const isProgram = ({ header }: Found): boolean =>
+      header.elf.type === ET_EXEC || loadedDynamic(header, core).some(([tag, value]) => tag === DT_DEBUG && value > 0n);
+    const program =
+      (isKnown ? undefined : found.find(isProgram)) ??
+      found.find(({ mappings }) => executed && mappings.includes(executed));
     const embedded = new Map(embeddedFiles.map((segment) => [segment.address, segment]));
-    let count = 0;
-    for (const mapping of captured.mappings) {
-      const { path, start, offset, perms } = mapping;
-      if (!path.startsWith("/")) continue;
-      const known = latest.get(path);
-      const isFirst = offset === 0n && !(known && segmentAt(known, mapping));
-      const header = isFirst ? readHeader(mapping, captured) : undefined;
-      if (isFirst) latest.delete(path);
-      if (header && ++count <= limits.core_modules)
-        latest.set(path, this.locate(header, path === programRegion?.path, embedded.get(start)));
-      const original = latest.get(path);
-      if (original) this.byStart.set(start, original);
-      else if (perms[2] === "x" && mapping.storedEnd === start) headless.add(path);
+    for (const one of found) {
+      const { header, mappings } = one;
+      const isGiven = header.path === program?.header.path;
+      const original =
+        isOutline(header) || header.origin
+          ? this.withoutProof(header, isGiven)
+          : this.locate(header, isGiven, embedded.get(startOf(header)));
+      for (const { start } of mappings) this.byStart.set(start, original);
+      if (one === program) this.program = original;
     }
-    if (count > limits.core_modules)
-      this.damage.push(`Modules past the core_modules limit of ${limits.core_modules} are left out.`);
-    if (headless.size > 0)
-      this.damage.push(
-        `The core lacks the ELF headers of ${listed([...headless].map(quoted))}, so these modules are unknown.`,
-      );
-    this.program = programRegion && this.behind(programRegion);
     this.noteMissingFiles();
+  }
+
+  /** Those of which the core has only the mappings. */
+  outlines(): Original[] {
+    return [...new Set(this.byStart.values())].filter(isOutline);
+  }
+
+  private findHeaders(mayBeProgram: (path: string) => boolean): Found[] {
+    const { source, core } = this;
+    const found: Found[] = [];
+    const latest = new Map<string, Found>();
+    for (const run of runsOfFiles(core.mappings)) {
+      for (const mapping of run) {
+        const { path, start, offset, storedEnd } = mapping;
+        const known = latest.get(path);
+        if (offset === 0n && !(known && segmentAt(known.header, mapping))) {
+          latest.delete(path);
+          let header = headerInMemory(start, path, core);
+          if (!header && mapping === run[0] && storedEnd === start && isModule(run)) {
+            const given = source.paths.exe && mayBeProgram(path) ? [source.paths.exe] : [];
+            const read = (file: StoredFile): Header | undefined =>
+              headerFromFile(file, path, core, (linked) => start - startOf(linked));
+            header = firstFitting([...given, ...placesOf(path, source)], source, read) ?? outlineHeader(run, core);
+          }
+          if (header && found.length >= limits.core_modules) {
+            this.damage.push(`Modules past the core_modules limit of ${limits.core_modules} are left out.`);
+            return found;
+          }
+          const one = header && { header, mappings: [] };
+          if (one) found.push(one);
+          if (one) latest.set(path, one);
+        }
+        latest.get(path)?.mappings.push(mapping);
+      }
+    }
+    return found;
+  }
+
+  /** For a module whose header, and so whose build id, the core lacks. */
+  private withoutProof(header: Header, isProgram: boolean): Original {
+    const { exe } = this.source.paths;
+    const { origin: file, path } = header;
+    const given = isProgram && exe ? [exe] : [];
+    if (file && given[0] && file.path !== exe) this.noteUnused(this.misfitOf(given[0]));
+    if (file) return { ...header, file };
+    const problems = [...given, ...placesOf(path, this.source)].map((place) => this.misfitOf(place));
+    return { ...header, problem: problems.find(Boolean) ?? `${quoted(path)} was not found` };
+  }
+
+  private misfitOf(path: string): string | undefined {
+    const file = this.tryOpen(path);
+    if (file instanceof ToolError) return undefined;
+    return `${quoted(path)} ${isDebugOnly(file.source) ? ONLY_DEBUG : "does not fit the core's memory"}`;
   }
 
   behind({ start }: Region): Original | undefined {
@@ -245,10 +284,10 @@ export class Originals {
   }
 
   private locate(header: Header, isProgram: boolean, inCore: Segment | undefined): Original {
-    const { exe, sysroot } = this.source.paths;
-    const path = posix.normalize(withoutDeletedMark(asLocalPath(header.path)));
+    const { exe } = this.source.paths;
     const given = isProgram && exe ? [exe] : [];
-    const rooted = sysroot ? [join(sysroot, path), join(sysroot, basename(path))] : [];
+    const rooted = placesOf(header.path, this.source);
+    const path = rooted.pop() ?? header.path;
     const problems: string[] = [];
     const embedded = inCore && new EmbeddedFile(this.source.file, inCore, path);
     const isEmbedded = embedded !== undefined && mismatch(header, embedded.stored, true) === undefined;
@@ -281,6 +320,16 @@ export class Originals {
   }
 
   private noteMissingFiles(): void {
+    const originals = [...new Set(this.byStart.values())];
+    const unproven = originals.flatMap(({ origin }) => (origin ? [quoted(origin.path)] : []));
+    if (unproven.length > 0)
+      this.notices.push(
+        `The core lacks build ids, so these files are known only to fit its layout and data: ${listed(unproven)}.`,
+      );
+    if (originals.some(isOutline))
+      this.damage.push(
+        "The core lacks the ELF headers of modules whose files are missing, so only their places are known.",
+      );
     const problems = new Set(this.byStart.values().flatMap(({ problem }) => (problem ? [problem] : [])));
     if (problems.size === 0) return;
     this.notices.push(

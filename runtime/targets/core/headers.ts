@@ -1,0 +1,205 @@
+// The ELF headers of a core's modules: from its memory, or else from a file that agrees with what the core does hold.
+
+import { basename, dirname, join, posix } from "node:path";
+import {
+  AT_ENTRY,
+  AT_PHDR,
+  type Elf,
+  ET_DYN,
+  ET_EXEC,
+  HEADER_SIZES,
+  PF_R,
+  PF_W,
+  PF_X,
+  PT_DYNAMIC,
+  PT_LOAD,
+  parseElf,
+  readBuildId,
+  type Segment,
+} from "../../formats/elf/elf";
+import { pageCeiling, pageFloor, type Region, regionAt } from "../../memory/address-space";
+import type { ByteSource, StoredFile } from "../../memory/stored-files";
+import { decodePointer } from "../../memory/values";
+import { unlessRefused } from "../../support/errors";
+import { asLocalPath, isDebugOnly, withoutDeletedMark } from "../../symbols/elf-files";
+import type { DumpSource } from "./dump";
+import type { CapturedLayout } from "./elf-layout";
+
+const MOST_SEGMENTS = 256;
+const DYNAMIC_BYTES = 65_536;
+const DT_NULL = 0n;
+export const DT_DEBUG = 21n;
+/** Stands in a path for a folder that the core does not record. */
+export const UNKNOWN_FOLDER = "/…/";
+
+/** An ELF file, as its first page describes it. */
+export interface Header {
+  readonly path: string;
+  readonly page: Uint8Array;
+  readonly pageSize: bigint;
+  readonly elf: Elf;
+  /** The loadable ones. */
+  readonly segments: readonly Segment[];
+  readonly bias: bigint;
+  readonly buildId?: string;
+  /** The file that gave it, if the core lacks that page. */
+  readonly origin?: StoredFile;
+}
+
+/** What a file is checked against. */
+export interface CoreMemory extends Pick<CapturedLayout, "space" | "pageSize" | "mappings"> {
+  readonly auxv: ReadonlyMap<bigint, bigint>;
+  readonly machine: number;
+  readonly wordSize: 4 | 8;
+}
+
+/** The segment that the loader put at a region. */
+export function segmentAt({ segments, bias, pageSize }: Header, { start, offset }: Region): Segment | undefined {
+  const linked = start - bias;
+  return segments.findLast(
+    ({ address, fileSize, offset: at }) =>
+      linked >= pageFloor(address, pageSize) &&
+      linked < pageCeiling(address + BigInt(fileSize), pageSize) &&
+      BigInt(at) + linked - address === offset,
+  );
+}
+
+export const startOf = ({ bias, segments, pageSize }: Header): bigint =>
+  bias + pageFloor(segments[0]?.address ?? 0n, pageSize);
+
+export const entryOf = ({ page, elf }: Header): bigint =>
+  decodePointer(page.subarray(24, 24 + elf.wordSize), elf.wordSize);
+
+/** As it would be if it were loaded where it was linked. */
+function linkedHeader(path: string, source: ByteSource, pageSize: bigint): Header | undefined {
+  const page = source(0, Number(pageSize));
+  const elf = parseElf((offset, length) => page.subarray(offset, offset + length));
+  const segments = elf?.segments.filter(({ type }) => type === PT_LOAD).slice(0, MOST_SEGMENTS) ?? [];
+  return elf && segments[0] && { path, page, pageSize, elf, segments, bias: 0n };
+}
+
+export function headerInMemory(start: bigint, path: string, { space, pageSize }: CoreMemory): Header | undefined {
+  const linked = linkedHeader(path, (_, length) => space.read(start, length).bytes, pageSize);
+  if (!linked) return undefined;
+  const bias = start - startOf(linked);
+  const memory = (address: number, length: number): Uint8Array => space.read(bias + BigInt(address), length).bytes;
+  return { ...linked, bias, buildId: readBuildId(linked.elf, memory, ({ address }) => Number(address)) };
+}
+
+/** The tags and values of a dynamic section, as far as `read` has them. */
+function dynamicEntries({ elf }: Header, read: (segment: Segment, length: number) => Uint8Array): [bigint, bigint][] {
+  const { wordSize } = elf;
+  const segment = elf.segments.find(({ type }) => type === PT_DYNAMIC);
+  const bytes = segment ? read(segment, Math.min(segment.fileSize, DYNAMIC_BYTES)) : new Uint8Array();
+  const word = (at: number): bigint => decodePointer(bytes.subarray(at, at + wordSize), wordSize);
+  const entries: [bigint, bigint][] = [];
+  for (let at = 0; at + 2 * wordSize <= bytes.length && word(at) !== DT_NULL; at += 2 * wordSize)
+    entries.push([word(at), word(at + wordSize)]);
+  return entries;
+}
+
+export const loadedDynamic = (header: Header, { space }: CoreMemory): [bigint, bigint][] =>
+  dynamicEntries(header, ({ address }, length) => space.read(header.bias + address, length).bytes);
+
+function hasSameMappings(header: Header, { mappings }: CoreMemory): boolean {
+  return header.segments.every(({ address, offset, fileSize, flags }) =>
+    (fileSize > 0 ? [0, fileSize - 1] : []).every((within) => {
+      const at = header.bias + address + BigInt(within);
+      const mapping = regionAt(mappings, at);
+      if (mapping?.isDeclared && flags & PF_X && mapping.perms[2] !== "x") return false;
+      return !mapping?.path || mapping.offset + at - mapping.start === BigInt(offset + within);
+    }),
+  );
+}
+
+/** It holds the size or address of most tables, and of the end of the code. The loader only adds the bias to some. */
+function hasSameDynamic(header: Header, file: ByteSource, core: CoreMemory): boolean {
+  const stored = dynamicEntries(header, ({ offset }, length) => file(offset, length));
+  return loadedDynamic(header, core).every(([tag, value], index) => {
+    const [storedTag, storedValue = 0n] = stored[index] ?? [];
+    return tag === storedTag && (tag === DT_DEBUG || value === storedValue || value === storedValue + header.bias);
+  });
+}
+
+/** The first page of the data also maps what precedes it in the file, which is the end of the code or constants. */
+function hasSameTail({ segments, bias, pageSize }: Header, file: ByteSource, { space }: CoreMemory): boolean {
+  const data = segments.find(({ flags, fileSize }) => flags & PF_W && fileSize > 0);
+  if (!data) return true;
+  // Stripping changes the ELF header.
+  const length = Math.max(0, Math.min(Number(data.address % pageSize), data.offset - HEADER_SIZES[8].file));
+  const { bytes } = space.read(bias + data.address - BigInt(length), length);
+  return !bytes.some(Boolean) || Buffer.compare(bytes, file(data.offset - length, bytes.length)) === 0;
+}
+
+/** A file's header, placed by `biasOf`, unless the core shows that this is not the file that was loaded there. */
+export function headerFromFile(
+  origin: StoredFile,
+  path: string,
+  core: CoreMemory,
+  biasOf: (linked: Header) => bigint | undefined,
+): Header | undefined {
+  const { source, size } = origin;
+  const linked = linkedHeader(path, source, core.pageSize);
+  const bias = linked && biasOf(linked);
+  if (!linked || bias === undefined || bias % core.pageSize !== 0n) return undefined;
+  const header = { ...linked, bias, origin, buildId: readBuildId(linked.elf, source) };
+  const { elf, segments } = header;
+  const isProgram = pageFloor(core.auxv.get(AT_PHDR) ?? -1n, core.pageSize) === startOf(header);
+  const entry = isProgram ? core.auxv.get(AT_ENTRY) : undefined;
+  const fits =
+    elf.machine === core.machine &&
+    elf.wordSize === core.wordSize &&
+    (elf.type === ET_DYN || (elf.type === ET_EXEC && bias === 0n)) &&
+    (entry === undefined || entry === bias + entryOf(header)) &&
+    segments.every(({ offset, fileSize }) => offset + fileSize <= size) &&
+    !isDebugOnly(source) &&
+    hasSameMappings(header, core) &&
+    hasSameDynamic(header, source, core) &&
+    hasSameTail(header, source, core);
+  return fits ? header : undefined;
+}
+
+/** What the mappings alone say of a module that has neither header nor file: enough for `module+offset`. */
+export function outlineHeader(mapped: readonly Region[], { machine, wordSize, pageSize }: CoreMemory): Header {
+  const { start: bias = 0n, path = "" } = mapped[0] ?? {};
+  const segments = mapped.slice(0, MOST_SEGMENTS).map(({ start, end, offset }): Segment => {
+    const size = Number(end - start);
+    const address = start - bias;
+    return {
+      type: PT_LOAD,
+      flags: PF_R,
+      offset: Number(offset),
+      address,
+      physicalAddress: address,
+      fileSize: size,
+      memorySize: size,
+      alignment: 0,
+    };
+  });
+  const none = { offset: 0, count: 0, namesIndex: 0 };
+  const elf = { wordSize, type: ET_DYN, machine, segments, segmentTable: none, sectionTable: none };
+  return { path, page: new Uint8Array(), pageSize, elf, segments, bias };
+}
+
+export const isOutline = ({ page }: Header): boolean => page.length === 0;
+
+/** Where a file that the core names may lie: under the sysroot, and last where it was. */
+export function placesOf(named: string, { paths: { core, sysroot } }: DumpSource): string[] {
+  const path = posix.normalize(withoutDeletedMark(asLocalPath(named)));
+  const rooted = sysroot ? [join(sysroot, path), join(sysroot, basename(path))] : [];
+  return [...rooted, path.startsWith(UNKNOWN_FOLDER) ? join(dirname(core), basename(path)) : path];
+}
+
+/** The header of the first of these files that fits. */
+export function firstFitting(
+  places: readonly string[],
+  { files }: DumpSource,
+  read: (file: StoredFile) => Header | undefined,
+): Header | undefined {
+  for (const place of places) {
+    const file = unlessRefused(() => files.open(place));
+    const header = file && read(file);
+    if (header) return header;
+  }
+  return undefined;
+}
