@@ -214,6 +214,12 @@ export const limits = {
   memoxide_reply_bytes: 33554432,
   /** 32MiB. Largest symbol file, unpacked, that is given to memoxide. */
   memoxide_symbol_bytes: 33554432,
+  /** 1GiB. One Breakpad symbol file, or what LLVM prints of one PDB. */
+  breakpad_file_bytes: 1073741824,
+  /** 4194304. Functions, unwind entries and names that are read from one Breakpad symbol file. */
+  breakpad_file_records: 4194304,
+  /** 1024. Crashpad annotations read from one minidump. */
+  minidump_annotations: 1024,
   /** 200. Name of a saved script, of its program or of a plugin's file, in UTF-8. */
   file_name_bytes: 200,
   /** 32. Plugins that are loaded. */

@@ -32,6 +32,8 @@ const row = z.object({
   build_id: result.text().optional(),
   /** Windows: mapped as an image, but not in the loader's list. */
   unlisted: result.bool().optional(),
+  /** In a minidump; it lay here earlier. */
+  unloaded: result.bool().optional(),
 });
 
 export type ModulesInput = z.output<typeof input>;

@@ -36,6 +36,13 @@ const output = z.object({
     /** Variable value. */
     value: result.text(),
   })).optional(),
+  /** What the program told Crashpad. */
+  annotations: result.list(result.record({
+    /** Its key. */
+    name: result.text(),
+    /** Its text. */
+    value: result.text(),
+  })).optional(),
   /** The program's file. */
   exe: result.text().optional(),
   /** Working folder. */
@@ -80,7 +87,7 @@ export const tool: Tool = {
   backend: { kind: "handler" },
   choices: [],
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
-  redactions: [{ path: ["args"] }, { path: ["environment", "*", "value"], by: "name", isEnvironment: true }],
+  redactions: [{ path: ["args"] }, { path: ["environment", "*", "value"], by: "name", isEnvironment: true }, { path: ["annotations", "*", "value"], by: "name", isEnvironment: true }],
   byteFields: [],
   input: input,
   output: output,

@@ -1,10 +1,10 @@
-// The streams of a Windows minidump, after the structures in minidumpapiset.h. Nothing in them is trusted.
+// The streams of a minidump, after minidumpapiset.h and Breakpad's minidump_format.h. Nothing in them is trusted.
 
 import { limits } from "../../generated/limits";
 import type { ContextLayout, RegisterValues } from "../arch/arch";
 import type { StoredRange } from "../memory/address-space";
 import type { ByteSource } from "../memory/stored-files";
-import { viewOf } from "../memory/values";
+import { bufferOf, viewOf } from "../memory/values";
 import { ToolError } from "../support/errors";
 import { cutShort, entriesOf, truncatedError, utf16Of, wordAt } from "./records";
 
@@ -15,13 +15,21 @@ const STREAM = {
   exception: 6,
   system: 7,
   memory64: 9,
+  unloadedModules: 14,
   misc: 15,
   memoryInfo: 16,
   threadNames: 24,
+  crashpad: 0x43500001,
+  linuxStatus: 0x47670004,
+  linuxArguments: 0x47670006,
+  linuxEnvironment: 0x47670007,
+  linuxMaps: 0x47670009,
 };
 const HEADER_BYTES = 32;
 const MOST_STREAMS = 4096;
 const STRING_BYTES = 4096;
+
+export type System = "windows" | "linux" | "macos";
 
 export interface Location {
   readonly size: number;
@@ -76,6 +84,17 @@ export class Minidump {
   record(location: Location, length: number): DataView | undefined {
     const bytes = this.source(this.declare(location).offset, Math.min(length, location.size));
     return bytes.length === length ? viewOf(bytes) : undefined;
+  }
+
+  /** What is at a location, up to `most` bytes. */
+  bytes(location: Location, most: number): Uint8Array {
+    return this.source(this.declare(location).offset, Math.min(most, location.size));
+  }
+
+  /** A stream that is a copy of a file. */
+  text(stream: keyof typeof STREAM, most: number): string | undefined {
+    const location = this.streams.get(STREAM[stream]);
+    return location?.size ? bufferOf(this.bytes(location, most)).toString() : undefined;
   }
 
   /** The first `length` bytes of a stream. */

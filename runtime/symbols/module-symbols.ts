@@ -31,7 +31,7 @@ function preferListed<Item>(items: Item[], moduleOf: (item: Item) => Module): It
   return listedOnes.length > 0 ? listedOnes : items;
 }
 
-function pick(name: string, matches: readonly Match[]): bigint | undefined {
+export function pick(name: string, matches: readonly Match[]): bigint | undefined {
   const placed = matches.flatMap(({ address, ...match }) => (address === undefined ? [] : { ...match, address }));
   const distinct = [...new Map(placed.map((match) => [match.address, match])).values()];
   const only = distinct[0] ?? matches[0];
@@ -171,7 +171,7 @@ export class ModuleSymbols implements Symbols {
     throw new ToolError("invalid_argument", what, "Give its whole path, or an address");
   }
 
-  private resolveName(text: string): bigint {
+  protected resolveName(text: string): bigint {
     const [moduleName, name] = splitAtModule(text);
     if (moduleName === undefined) return this.resolveBareName(text);
     const module = this.module(moduleName);

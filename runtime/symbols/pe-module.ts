@@ -4,7 +4,7 @@ import { win32 } from "node:path";
 import { PeExports } from "../formats/pe/exports";
 import { type FunctionEntry, PeFunctions } from "../formats/pe/functions";
 import { apiSetHost, importNames, isApiSet } from "../formats/pe/imports";
-import { type Pe, parsePe, type RvaRange, readDebugId } from "../formats/pe/pe";
+import { type Pe, parseCodeView, parsePe, type RvaRange, readCodeView, readDebugId } from "../formats/pe/pe";
 import type { AddressSpace, Span } from "../memory/address-space";
 import { type ByteSource, keepingPages, memorySource } from "../memory/stored-files";
 import { quoted, ToolError } from "../support/errors";
@@ -107,6 +107,8 @@ export interface PeImage {
   /** If it is known without reading the image. */
   readonly buildId?: string;
   readonly isUnlisted?: boolean;
+  /** Its own file, by RVA, for the tables that a dump lacks. */
+  readonly file?: ByteSource;
 }
 
 interface Process {
@@ -148,6 +150,10 @@ export class PeModule implements LoadedModule {
 
   get buildId(): string | undefined {
     return this.image.buildId ?? (this.tables && readDebugId(this.tables.pe));
+  }
+
+  get pdbName(): string | undefined {
+    return this.tables && parseCodeView(readCodeView(this.tables.pe))?.pdbName;
   }
 
   contains(address: bigint): boolean {
@@ -201,7 +207,9 @@ export class PeModule implements LoadedModule {
   symbolGap(): string | undefined {
     const gap = this.tables ? this.tables.exports.gap : "its PE header is damaged or not in memory";
     if (gap) return this.failure ?? gap;
-    return this.role === "program" ? "only exports are read, not PDB files" : undefined;
+    return this.role === "program"
+      ? "only exports are known, and in a minidump the public names of a PDB in sysroot"
+      : undefined;
   }
 
   private get tables(): Tables | undefined {
@@ -220,6 +228,7 @@ export class PeModule implements LoadedModule {
         this.base + BigInt(offset),
         Math.min(length, this.size - offset),
       );
+      if (fault && this.image.file) return this.image.file(offset, length);
       if (fault?.reason === "not_captured") this.failure = "the dump lacks the memory that holds its exports";
       return bytes;
     } catch (error) {

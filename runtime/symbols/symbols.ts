@@ -4,6 +4,7 @@ import { toHex } from "../contract";
 import type { AddressSpace, Span } from "../memory/address-space";
 import { littleEndian } from "../memory/values";
 import { quoted, ToolError, unlessRefused } from "../support/errors";
+import type { SymbolFile } from "./symbol-file";
 
 export interface FunctionBounds extends Span {
   /** Every alias, as the file spells it. None in a stripped module. */
@@ -67,6 +68,8 @@ export interface Place {
   /** From the module's base. */
   readonly offset?: bigint;
   readonly symbol?: SymbolOffset;
+  /** The module lay here until it was unloaded. */
+  readonly isUnloaded?: boolean;
 }
 
 /** `name` or `name+0x10`, to be shown. A name may itself hold a `+`, so code reads the `Place`. */
@@ -96,6 +99,10 @@ export interface Symbols {
   copyOf(address: bigint): bigint | undefined;
   /** The functions of the module that holds an address, if its format tells them. */
   codeMapAt(address: bigint): CodeMap | undefined;
+  /** In a minidump: a module's Breakpad symbols or PDB. */
+  symbolFileOf?(module: Module): SymbolFile | undefined;
+  /** In a minidump: the modules that were loaded once. */
+  unloadedModules?(): readonly Module[];
 }
 
 // What `ModuleSymbols` needs of a module, whatever its file format.

@@ -15,6 +15,8 @@ export interface ProcessFacts {
   readonly uid?: number;
   readonly args?: readonly string[];
   readonly environment?: readonly { readonly name: string; readonly value: string }[];
+  /** What the program told its crash reporter. */
+  readonly annotations?: readonly { readonly name: string; readonly value: string }[];
   readonly exe?: string;
   readonly cwd?: string;
   readonly threads: readonly { readonly tid: number; readonly name?: string; readonly state?: string }[];
@@ -105,6 +107,9 @@ export interface Crash {
   readonly senderPid?: number;
   /** Such as 0xc0000005. */
   readonly exceptionCode?: number;
+  readonly exceptionParameters?: readonly bigint[];
+  /** Such as `EXC_BAD_ACCESS / KERN_INVALID_ADDRESS`. `signal` is then what Linux has for it. */
+  readonly machException?: string;
   /** The memory that could not be accessed, if the fault records it. */
   readonly faultAddress?: bigint;
   readonly access?: "read" | "write" | "execute";
@@ -114,6 +119,8 @@ export interface Crash {
 export interface Halt {
   readonly threads: readonly ThreadState[];
   readonly crash?: Crash;
+  /** The thread that asked for a dump without having crashed. */
+  readonly requestedBy?: number;
 }
 
 /** A target that is read from files. */
@@ -130,6 +137,8 @@ export interface StoredTarget extends Target {
 export interface CoreTarget extends StoredTarget {
   readonly kind: "core";
   readonly format: "elf" | "minidump";
+  /** For a minidump: whether it lists every region. */
+  readonly knowsLayout?: boolean;
   /** gdb leaves mappings out with no record that they were there. */
   readonly isByGdb?: boolean;
   readonly halt: Halt;

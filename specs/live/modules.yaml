@@ -12,6 +12,7 @@ rows:
   path: { type: text, doc: The file as the process sees it. }
   build_id: { type: text, optional: true, doc: Identifies the build. }
   unlisted: { type: bool, optional: true, doc: "Windows: mapped as an image, but not in the loader's list." }
+  unloaded: { type: bool, optional: true, doc: In a minidump; it lay here earlier. }
 backend:
   kind: handler
 examples:

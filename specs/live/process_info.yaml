@@ -20,6 +20,15 @@ output:
       fields:
         name: { type: text, doc: Variable name. }
         value: { type: text, redact: environment, redact_by: name, doc: Variable value. }
+  annotations:
+    type: list
+    optional: true
+    doc: What the program told Crashpad.
+    of:
+      type: record
+      fields:
+        name: { type: text, doc: Its key. }
+        value: { type: text, redact: environment, redact_by: name, doc: Its text. }
   exe: { type: text, optional: true, doc: The program's file. }
   cwd: { type: text, optional: true, doc: Working folder. }
   threads:

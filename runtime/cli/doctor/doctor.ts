@@ -10,6 +10,7 @@ import { pluginFolder } from "../../script/plugins/folder";
 import { asToolError, messageOf, ToolError } from "../../support/errors";
 import { ensureFolder, homeFolder } from "../../support/home";
 import { byPlatform } from "../../support/platform";
+import { findLlvm, INSTALL_LLVM } from "../../symbols/llvm";
 import { type CommandOptions, type CommandReport, failedOutcome, type Outcome, renderOutcomes } from "../command";
 import { type Check, confirm, type Finding, Subject } from "./subject";
 import { linuxDoctor, windowsDoctor } from "./system-checks";
@@ -80,6 +81,15 @@ function checkMemoxide(): Finding {
   return { detail: `${path} no longer has its pinned SHA-256`, remedy: "Run `pagewalk setup`" };
 }
 
+function checkPdb(): Finding {
+  const paths = (["llvm-symbolizer", "llvm-pdbutil"] as const).map((tool) => [tool, findLlvm(tool)] as const);
+  for (const [tool, path] of paths) {
+    if (!path || !Bun.spawnSync([path, "--version"], { timeout: 10_000 }).success)
+      return { detail: `${tool} is missing or does not start, so PDB files cannot be read`, remedy: INSTALL_LLVM };
+  }
+  return { detail: `PDB files are read by ${paths.map(([, path]) => path).join(" and ")}` };
+}
+
 async function checkPlugins(subject: Subject): Promise<Finding> {
   const plugins = await subject.plugins();
   const errors = plugins.flatMap(({ error }) => error ?? []);
@@ -125,6 +135,7 @@ export const CHECKS: readonly Check[] = [
   ...system.toolChecks,
   searchCheck("search", { text: MARKER }),
   searchCheck("yara", { yara: `rule doctor { strings: $marker = "${MARKER}" condition: $marker }` }),
+  { name: "pdb", run: checkPdb },
   { name: "plugins", needs: "home", run: checkPlugins },
   { name: "settings", run: checkSettings },
   engineCheck("volatility", checkVolatility),

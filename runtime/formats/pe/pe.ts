@@ -1,8 +1,18 @@
 // The headers of a PE image, and the record that names its PDB.
 import type { ByteSource } from "../../memory/stored-files";
+import { viewOf } from "../../memory/values";
 import { entriesOf, recordAt } from "../records";
 
-const DIRECTORIES = { exports: 0, imports: 1, functions: 3, debug: 6, delayedImports: 13 };
+const DIRECTORIES = {
+  exports: 0,
+  imports: 1,
+  functions: 3,
+  relocations: 5,
+  debug: 6,
+  loadConfig: 10,
+  importAddresses: 12,
+  delayedImports: 13,
+};
 const WORD_SIZES: Readonly<Record<number, 4 | 8>> = { 267: 4, 523: 8 };
 const [MZ, PE] = [0x5a4d, 0x4550];
 const MACHINE_AMD64 = 0x8664;
@@ -93,13 +103,19 @@ export function debugId(codeView: DataView | undefined): string | undefined {
   return guid.toHex() + codeView.getUint32(20, true).toString(16);
 }
 
-export function readDebugId({ image, directory }: Pe): string | undefined {
+/** Its CodeView record, or nothing. */
+export function readCodeView({ image, directory }: Pe): Buffer {
   const { start = 0, end = 0 } = directory("debug") ?? {};
   const length = Math.max(0, Math.min(end - start, MOST_DEBUG_ENTRIES * DEBUG_ENTRY_BYTES));
   const entry = entriesOf(image(start, length), DEBUG_ENTRY_BYTES).find(
     (found) => found.getUint32(12, true) === DEBUG_CODE_VIEW,
   );
-  return entry && debugId(recordAt(image, entry.getUint32(20, true), 24));
+  return Buffer.from(entry ? image(entry.getUint32(20, true), CODE_VIEW_BYTES) : []);
+}
+
+export function readDebugId(pe: Pe): string | undefined {
+  const record = readCodeView(pe);
+  return record.length < NAME_AT ? undefined : debugId(viewOf(record));
 }
 
 /** The PDB that a Windows binary was linked with. */

@@ -12,7 +12,7 @@ import { unpack, unpackedCopy } from "../unpacked";
 import type { CorePaths, Dump, DumpSource } from "./dump";
 import { machineImageError, notACoreError } from "./dump";
 import { readElfDump } from "./elf-dump";
-import { readMinidump } from "./minidump";
+import { readMinidump } from "./minidump/dump";
 
 function readDump(source: DumpSource): Dump {
   const { path } = source.file;

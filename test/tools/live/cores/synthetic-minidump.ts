@@ -3,7 +3,7 @@
 const utf16 = (text) => Buffer.from(text, "utf16le");
 
 /** `fields` maps offsets to 32-bit numbers, 64-bit bigints or bytes. */
-function struct(size, fields) {
+export function struct(size, fields) {
   const bytes = Buffer.alloc(size);
   for (const [at, value] of Object.entries(fields)) {
     if (typeof value === "bigint") bytes.writeBigUInt64LE(value, Number(at));

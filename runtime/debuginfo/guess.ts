@@ -1,0 +1,135 @@
+// Finds a caller where no unwind information applies. A stack is full of old return addresses and pointers to
+// functions, so a word that merely points into a module is not taken for one.
+import { limits } from "../../generated/limits";
+import { regionAt } from "../memory/address-space";
+import { decodePointer } from "../memory/values";
+import { PeModule } from "../symbols/pe-module";
+import { isInRecordedCode } from "./breakpad-unwind";
+import { mayBeReturnAddress, type RegisterState, type Registers, returnThrough } from "./rules";
+import type { DebugInfoSession } from "./session";
+
+const LONGEST_DECODED = 1n << 16n;
+/** BaseThreadInitThunk's frame, with its return address, in every x64 Windows. */
+const THUNK_FRAME_BYTES = 0x30;
+const THREAD_START_REACH = 1 << 20;
+/** What calls `main`. */
+const STARTERS = /^(libdyld\.dylib|dyld|libc(-[\d.]+)?\.so.*)$/;
+
+export interface Guess {
+  readonly registers: Registers;
+  /** Frames lie between it and its callee, and cannot be found. */
+  readonly isAfterGap?: boolean;
+  /** It is where the thread began. */
+  readonly isOutermost?: boolean;
+}
+
+/** Whether unwind information, as far as there is any, leads on from these registers to sound callers. */
+type Trial = (caller: Registers) => Promise<boolean>;
+
+export class Guesser {
+  private readonly jumps = new Map<bigint, (bigint | undefined)[]>();
+
+  constructor(private readonly session: DebugInfoSession) {}
+
+  async callerOf(
+    state: RegisterState,
+    registers: Registers,
+    instruction: bigint,
+    trial: Trial,
+  ): Promise<Guess | undefined> {
+    const caller =
+      this.byFramePointer(state, registers, instruction) ?? (await this.byScan(state, registers, instruction, trial));
+    return caller ? { registers: caller } : this.threadStart(state, registers);
+  }
+
+  private byFramePointer(state: RegisterState, registers: Registers, instruction: bigint): Registers | undefined {
+    const { session } = this;
+    const [sp, bp] = [registers[state.sp], registers[state.bp]];
+    if (sp === undefined || bp === undefined || bp < sp) return undefined;
+    // After an overflow the stack pointer itself lies outside the stack.
+    const stack = regionAt(state.space.regions(), sp);
+    if (stack?.perms[0] === "r" && bp >= stack.end) return undefined;
+    const caller = returnThrough(bp + BigInt(state.wordBytes), session, state, registers)?.with(
+      state.bp,
+      state.word(bp),
+    );
+    const pc = caller?.[state.pc];
+    if (pc === undefined || session.target.arch.unwinding.followsCall(state.space, pc)) return caller;
+    // x64 Windows keeps no chain of frame pointers.
+    const isChained = state.wordBytes === 4 || !(session.moduleAt(instruction) instanceof PeModule);
+    return isChained && bp % session.target.arch.unwinding.frameAlignment === 0n ? caller : undefined;
+  }
+
+  /** The captured words from the stack pointer up. */
+  private *words(state: RegisterState, registers: Registers, most: number): Generator<[slot: bigint, value: bigint]> {
+    const { space, wordBytes } = state;
+    const sp = registers[state.sp];
+    const stack = sp === undefined ? undefined : regionAt(space.regions(), sp);
+    if (sp === undefined || !stack) return;
+    const { bytes } = space.read(sp, Math.min(Number(stack.end - sp), most));
+    for (let at = 0; at + wordBytes <= bytes.length; at += wordBytes)
+      yield [sp + BigInt(at), decodePointer(bytes.subarray(at), wordBytes)];
+  }
+
+  private async byScan(
+    state: RegisterState,
+    registers: Registers,
+    instruction: bigint,
+    trial: Trial,
+  ): Promise<Registers | undefined> {
+    const { session } = this;
+    const { arch, symbols } = session.target;
+    const isInMain = symbols.describe(instruction).symbol?.name === "main";
+    for (const [slot, address] of this.words(state, registers, limits.stack_scan_words * state.wordBytes)) {
+      if (!mayBeReturnAddress(session, address)) continue;
+      const isAligned = (slot + BigInt(state.wordBytes)) % arch.unwinding.frameAlignment === 0n;
+      const isLikely = arch.unwinding.followsCall(state.space, address)
+        ? await this.mayCall(arch.unwinding.calleeBefore(state.space, address), instruction)
+        : isAligned &&
+          (isInMain ? STARTERS.test(session.moduleAt(address)?.name ?? "") : isInRecordedCode(session, address));
+      const caller = isLikely && returnThrough(slot, session, state, registers);
+      if (caller && (await trial(caller))) return caller;
+    }
+    return undefined;
+  }
+
+  /** Whether a call to `callee` can have led to the instruction, by itself or by a tail call. */
+  private async mayCall(callee: bigint | undefined, instruction: bigint): Promise<boolean> {
+    const { session } = this;
+    const { target } = session;
+    if (callee === undefined) return true;
+    const bounds = target.symbols.codeMapAt(callee)?.functionAt(callee);
+    if (!bounds) return session.moduleAt(callee) === session.moduleAt(instruction) && callee <= instruction;
+    if (bounds.start <= instruction && instruction < bounds.end) return true;
+    if (bounds.end - bounds.start > LONGEST_DECODED) return false;
+    let targets = this.jumps.get(callee);
+    if (!targets) {
+      using listing = await target.arch.newListing(target);
+      listing.add(bounds);
+      targets = listing.branches.filter(({ flow }) => flow.endsWith("jump")).map((branch) => branch.target);
+      this.jumps.set(callee, targets);
+    }
+    const own = target.symbols.codeMapAt(instruction)?.functionAt(instruction);
+    return targets.some((to) => to === undefined || (own && own.start <= to && to < own.end));
+  }
+
+  /** Windows starts every thread through the same two functions, which are known by their distance on the stack. */
+  private threadStart(state: RegisterState, registers: Registers): Guess | undefined {
+    const { session } = this;
+    const isIn = (address: bigint | undefined, name: string): boolean =>
+      mayBeReturnAddress(session, address) && session.moduleAt(address ?? 0n)?.name.toLowerCase() === name;
+    if (state.wordBytes !== 8 || !(session.target.symbols.program() instanceof PeModule)) return undefined;
+    const through = (slot: bigint): Registers | undefined => returnThrough(slot, session, state, registers);
+    const sp = registers[state.sp] ?? 0n;
+    let start: bigint | undefined;
+    // The thunk's own return address lies just below the stack pointer once its frame has been reached.
+    const from = registers.with(state.sp, isIn(registers[state.pc], "kernel32.dll") ? sp - 8n : sp);
+    for (const [slot, address] of this.words(state, from, THREAD_START_REACH)) {
+      const above = slot + BigInt(THUNK_FRAME_BYTES);
+      if (slot % 16n === 8n && isIn(address, "kernel32.dll") && isIn(state.word(above), "ntdll.dll")) start = slot;
+    }
+    if (start === undefined) return undefined;
+    const caller = through(start < sp ? start + BigInt(THUNK_FRAME_BYTES) : start);
+    return caller && { registers: caller, isAfterGap: start >= sp, isOutermost: start < sp };
+  }
+}

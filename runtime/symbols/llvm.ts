@@ -1,0 +1,165 @@
+// PDBs, and the DWARF of PE files, as LLVM reads them: llvm-symbolizer for lines, and llvm-pdbutil for tables.
+import { mkdtempDisposableSync, readdirSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { limits } from "../../generated/limits";
+import { descriptorPath } from "../../native/descriptor-path";
+import type { Call } from "../contract";
+import { BreakpadSymbols, type Scope } from "../formats/breakpad-symbols";
+import { withoutParameters } from "../formats/demangle";
+import { imageNaming } from "../formats/pe/pdb";
+import type { StoredFile } from "../memory/stored-files";
+import { attempt, messageOf, quoted } from "../support/errors";
+import { HelperProcess } from "../support/helper-process";
+import type { SymbolFile } from "./symbol-file";
+
+export const INSTALL_LLVM =
+  "Install LLVM (`apt install llvm`, `dnf install llvm`, `winget install LLVM.LLVM`), or set PAGEWALK_LLVM to its bin folder";
+
+const LONGEST_ANSWER = 2 ** 20;
+/** Without DEBUGINFOD_URLS and LLVM's own settings, it reads only the file that it is given. */
+const environment = (): Record<string, string | undefined> => ({
+  SystemRoot: process.env.SystemRoot,
+  LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH,
+});
+
+/** Debian's llvm-N packages put only names with that number on the PATH. */
+export function findLlvm(tool: "llvm-symbolizer" | "llvm-pdbutil"): string | undefined {
+  const { PAGEWALK_LLVM, PATH = "" } = process.env;
+  if (PAGEWALK_LLVM) return Bun.which(tool, { PATH: PAGEWALK_LLVM }) ?? undefined;
+  const numbered = (attempt(() => readdirSync("/usr/lib")) ?? [])
+    .filter((name) => /^llvm-\d+$/.test(name))
+    .sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
+  const folders = [PATH, ...numbered.map((name) => join("/usr/lib", name, "bin"))];
+  return Bun.which(tool, { PATH: folders.join(delimiter) }) ?? undefined;
+}
+
+interface Answer {
+  readonly Symbol?: readonly { readonly FunctionName: string; readonly FileName: string; readonly Line: number }[];
+  readonly Error?: { readonly Message: string };
+}
+
+async function symbolize(
+  flags: readonly string[],
+  addresses: readonly number[],
+  signal: AbortSignal,
+): Promise<Scope[][]> {
+  const program = findLlvm("llvm-symbolizer");
+  if (!program) throw new Error(`llvm-symbolizer is not installed. ${INSTALL_LLVM}`);
+  const deadline = AbortSignal.timeout(limits.debug_reader_seconds * 1000);
+  using helper = new HelperProcess<never, Answer>([program, "--output-style=JSON", "--relative-address", ...flags], {
+    env: environment(),
+    signal: AbortSignal.any([signal, deadline]),
+  });
+  helper.write(addresses.map((address) => `0x${address.toString(16)}\n`).join(""));
+  helper.closeInput();
+  const answers: Answer[] = [];
+  for await (const batch of helper.jsonLines({ limit: LONGEST_ANSWER, overLimit: "a name is too long" }))
+    for (const answer of batch) answers.push(answer);
+  if (deadline.aborted) throw new Error("reading it took longer than the debug_reader_seconds limit");
+  if (answers.length < addresses.length) throw new Error(`llvm-symbolizer ${await helper.death()}`);
+  return answers.map(({ Symbol: scopes = [], Error: error }) => {
+    if (error) throw new Error(error.Message.replace(/^'[^']*': |\.$/g, ""));
+    return scopes.map(({ FunctionName, FileName, Line }) => ({
+      function: withoutParameters(FunctionName) || undefined,
+      ...(FileName && Line > 0 && { file: FileName, line: Line }),
+    }));
+  });
+}
+
+async function orPartial(
+  { path }: StoredFile,
+  call: Pick<Call, "signal" | "markPartial">,
+  read: () => Promise<Scope[][]>,
+): Promise<Scope[][]> {
+  try {
+    return await read();
+  } catch (error) {
+    call.signal.throwIfAborted();
+    call.markPartial(`The symbols in ${quoted(path)} could not be read: ${messageOf(error)}.`);
+    return [];
+  }
+}
+
+/** A program from MinGW, which holds its own symbols. */
+export const coffFile = (file: StoredFile): SymbolFile => ({
+  table: () => undefined,
+  listsFunctions: false,
+  scopesAt: (addresses, call) =>
+    orPartial(file, call, () => symbolize([`--obj=${descriptorPath(file.descriptor())}`], addresses, call.signal)),
+});
+
+/** `?put@Box@geo@@QEAAXH@Z` is `geo::Box::put`, and on x86 `_put@4` is `put`. Templates and operators stay as they are. */
+function plainName(decorated: string, wordSize: 4 | 8): string {
+  const path = /^\?((?:[A-Za-z_]\w*@)+)@/.exec(decorated)?.[1];
+  if (path) return path.split("@").slice(0, -1).reverse().join("::");
+  return wordSize === 4 ? decorated.replace(/^[_@](\w+)(@\d+)?$/, "$1") : decorated;
+}
+
+/** The tables that llvm-pdbutil prints, as Breakpad's records. */
+function toRecords(dump: string, wordSize: 4 | 8): string[] {
+  const hex = (decimal = "0"): string => Number(decimal).toString(16);
+  const sections = [...dump.matchAll(/^ +([\dA-F]+) virtual address/gm)].map(([, start]) => Number(`0x${start}`));
+  const publics = dump.matchAll(/S_PUB32 \[size = \d+\] `(.*)`\s+flags = [^,]*, addr = (\d+):(\d+)/g);
+  const records = [...publics].flatMap(([, name = "", section, offset]) => {
+    const start = sections[Number(section) - 1];
+    return start === undefined ? [] : `PUBLIC ${(start + Number(offset)).toString(16)} 0 ${plainName(name, wordSize)}`;
+  });
+  for (const [row] of dump.matchAll(/^[\dA-F]{8} \|.*/gm)) {
+    const cells = row.split("|").map((cell) => cell.trim());
+    const [start, size, locals, parameters] = cells;
+    // The old table counts in words, and has no programs.
+    const words = (count = "0"): string => hex(String(4 * Number(count)));
+    if (cells.length > 10)
+      records.push(
+        `STACK WIN 4 ${start} ${hex(size)} 0 0 ${hex(parameters)} ${hex(cells[6])} ${hex(locals)} 0 1 ${cells[10]}`,
+      );
+    else if (cells[8] === "FPO")
+      records.push(
+        `STACK WIN 0 ${start} ${hex(size)} 0 0 ${words(parameters)} ${words(cells[5])} ${words(locals)} 0 0 ${Number(cells[6] === "true")}`,
+      );
+  }
+  return records;
+}
+
+export function pdbFile(file: StoredFile, wordSize: 4 | 8): SymbolFile {
+  let symbols: BreakpadSymbols | undefined;
+  let failure: string | undefined;
+  // Names are resolved without waiting, as they are in an ELF file.
+  function table(): BreakpadSymbols | undefined {
+    if (symbols || failure) return symbols;
+    const program = findLlvm("llvm-pdbutil");
+    if (!program) return undefined;
+    const tables = ["-publics", "-section-headers", ...(wordSize === 4 ? ["-fpo"] : [])];
+    const run = Bun.spawnSync([program, "dump", ...tables, descriptorPath(file.descriptor())], {
+      env: environment(),
+      stderr: "ignore",
+      timeout: limits.debug_reader_seconds * 1000,
+      maxBuffer: limits.breakpad_file_bytes,
+      killSignal: "SIGKILL",
+      windowsHide: true,
+    });
+    if (run.success)
+      symbols = new BreakpadSymbols(Buffer.from(`${toRecords(run.stdout.toString(), wordSize).join("\n")}\n`));
+    else failure = "llvm-pdbutil could not list its tables";
+    return symbols;
+  }
+  return {
+    table,
+    listsFunctions: false,
+    scopesAt: (addresses, call) =>
+      orPartial(file, call, async () => {
+        using folder = mkdtempDisposableSync(join(tmpdir(), "pagewalk-"));
+        const image = join(folder.path, "image.exe");
+        writeFileSync(image, imageNaming(descriptorPath(file.descriptor())));
+        const found = await symbolize([`--obj=${image}`, "--functions=short"], addresses, call.signal);
+        // A PDB that was stripped for the public, as Microsoft's are, has only public symbols.
+        const named = addresses.map((address, index): Scope[] => {
+          const scopes = found[index] ?? [];
+          return scopes.at(-1)?.function ? scopes : (table()?.scopesAt(address) ?? []);
+        });
+        if (failure) call.markPartial(`Symbols in ${quoted(file.path)} are missing: ${failure}.`);
+        return named;
+      }),
+  };
+}
