@@ -11,7 +11,7 @@ import type { DebugInfoSession } from "./session";
 const LONGEST_DECODED = 1n << 16n;
 /** BaseThreadInitThunk's frame, with its return address, in every x64 Windows. */
 const THUNK_FRAME_BYTES = 0x30;
-const THREAD_START_REACH = 1 << 20;
+const USUAL_STACK_BYTES = 1 << 20;
 /** What calls `main`. */
 const STARTERS = /^(libdyld\.dylib|dyld|libc(-[\d.]+)?\.so.*)$/;
 
@@ -55,8 +55,12 @@ export class Guesser {
     );
     const pc = caller?.[state.pc];
     if (pc === undefined || session.target.arch.unwinding.followsCall(state.space, pc)) return caller;
-    // x64 Windows keeps no chain of frame pointers.
-    const isChained = state.wordBytes === 4 || !(session.moduleAt(instruction) instanceof PeModule);
+    // x64 Windows keeps no chain of frame pointers. On x86 the link itself must be sound, since no alignment helps.
+    const saved = caller?.[state.bp] ?? 0n;
+    const isChained =
+      state.wordBytes === 4
+        ? saved === 0n || (saved > bp && saved - bp < USUAL_STACK_BYTES)
+        : !(session.moduleAt(instruction) instanceof PeModule);
     return isChained && bp % session.target.arch.unwinding.frameAlignment === 0n ? caller : undefined;
   }
 
@@ -124,7 +128,7 @@ export class Guesser {
     let start: bigint | undefined;
     // The thunk's own return address lies just below the stack pointer once its frame has been reached.
     const from = registers.with(state.sp, isIn(registers[state.pc], "kernel32.dll") ? sp - 8n : sp);
-    for (const [slot, address] of this.words(state, from, THREAD_START_REACH)) {
+    for (const [slot, address] of this.words(state, from, USUAL_STACK_BYTES)) {
       const above = slot + BigInt(THUNK_FRAME_BYTES);
       if (slot % 16n === 8n && isIn(address, "kernel32.dll") && isIn(state.word(above), "ntdll.dll")) start = slot;
     }

@@ -169,7 +169,9 @@ const damagedError = (what: string): ToolError =>
   new ToolError("malformed", `The minidump is damaged: ${what}`, "Copy it again, or write a new one");
 
 export function registersIn(context: DataView, { flagsAt, groups }: ContextLayout): RegisterValues {
-  const flags = context.getUint32(flagsAt, true);
+  const recorded = context.getUint32(flagsAt, true);
+  // Breakpad on macOS saves every register, but sets only the flag that names the processor.
+  const flags = recorded !== 0 && (recorded & 0xffff) === 0 ? 0xffff : recorded;
   const registers: Record<string, bigint> = {};
   for (const [, start, size, names] of groups.filter(([flag]) => flags & flag)) {
     for (const [index, name] of names.split(" ").entries()) {

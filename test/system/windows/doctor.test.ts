@@ -18,7 +18,7 @@ testWithWine(
       "plugins",
       "settings",
     ]);
-    expect(named("warning")).toEqual(["volatility", "memoxide"]);
+    expect(named("warning")).toEqual(["pdb", "volatility", "memoxide"]);
     expect(exitCode).toBe(0);
   },
   120_000,

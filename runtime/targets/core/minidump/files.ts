@@ -10,6 +10,7 @@ import { readDebugId } from "../../../formats/pe/pe";
 import { type PeFile, parsePeFile } from "../../../formats/pe/pe-file";
 import { type ByteSource, type StoredFile, versionOf } from "../../../memory/stored-files";
 import { quoted, unlessRefused } from "../../../support/errors";
+import { byPlatform } from "../../../support/platform";
 import { missingElfFiles } from "../../../symbols/debuginfod";
 import { cachedPath, type WantedFile } from "../../../symbols/downloads";
 import {
@@ -58,6 +59,12 @@ function elfIdIn(source: ByteSource): string | undefined {
   for (const [at, byte] of source(text.offset, length).entries()) folded[at % 16] = (folded[at % 16] ?? 0) ^ byte;
   return breakpadIdOf(folded.toHex());
 }
+
+/** A path on another host would make Windows connect to it. */
+const onThisMachine = byPlatform<(path: string) => string | undefined>({
+  linux: () => undefined,
+  windows: (path) => (/^[a-z]:\\/i.test(path) ? path : undefined),
+});
 
 function matchingPe({ codeId, debugId }: ListedModule, source: ByteSource, size: number): PeFile | undefined {
   const layout = parsePeFile(source);
@@ -183,8 +190,7 @@ export class MinidumpFiles {
     if (this.system === "windows") {
       yield* sysroot.find(codeId, codeIdIn);
       yield cachedPath(imageKey(name, codeId));
-      // A path on another host would make Windows connect to it.
-      if (/^[a-z]:\\/i.test(path) && process.platform === "win32") yield path;
+      yield onThisMachine(path);
     } else if (this.system === "linux" && debugId) {
       const local = posix.normalize(withoutDeletedMark(asLocalPath(path)));
       if (local.startsWith("/")) yield* [paths.sysroot && join(paths.sysroot, local), local];
