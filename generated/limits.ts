@@ -128,6 +128,12 @@ export const limits = {
   avml_cache_bytes: 8388608,
   /** 262144. Chunks of 64 KiB that are followed to find what a cut or damaged AVML image still holds. */
   avml_recovery_chunks: 262144,
+  /** 64MiB. Each of the two bitmaps of pages in a kdump file; enough for 2 TiB. */
+  kdump_bitmap_bytes: 67108864,
+  /** 8MiB. Unpacked memory kept for each kdump file. */
+  kdump_cache_bytes: 8388608,
+  /** 2097152. Pieces in a flattened kdump file; enough for about 30 GiB from QEMU. */
+  flattened_pieces: 2097152,
   /** 32MiB. The bitmap of pages in a Windows crash dump; enough for 1 TiB. */
   crash_dump_bitmap_bytes: 33554432,
   /** 100000. Places in an image that are examined for a kernel's banner or PDB record. */

@@ -41,13 +41,13 @@ const ownersIn =
 
 /** A process in the image or, without a pid, the machine's physical memory. */
 export async function openImageMemory(session: ImageSession, pid: number | undefined, call: Call): Promise<Target> {
-  const { physical, format } = session.image;
+  const { physical, format, omitted } = session.image;
   if (!physical) {
     const next = "Use memory_yara_scan or memory_run_plugin, or convert it to a raw image";
     throw new ToolError("unsupported", `Only Volatility reads the memory of a ${format} image`, next);
   }
   const verify = (): void => session.verify();
-  if (pid === undefined) return physicalTarget(physical, { verify, owners: ownersIn(session) });
+  if (pid === undefined) return physicalTarget(physical, { verify, owners: ownersIn(session), absence: omitted?.why });
   const kernel = await kernelOf(session, call);
   if (kernel instanceof ToolError) throw kernel;
   return processTarget(kernel, pid, verify, call);

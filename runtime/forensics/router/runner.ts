@@ -174,7 +174,11 @@ export class Runner {
 
   private async runAnew(session: ImageSession, plan: Plan, call: Call): Promise<PluginRun> {
     const { engine, request } = plan;
-    const run = await gatherRun(engine, await session.subject(call), request, this.artifacts, call);
+    const subject = await session.subject(call);
+    const gather = (): Promise<PluginRun> => gatherRun(engine, subject, request, this.artifacts, call);
+    const misses = new Set<string>();
+    const run = await (session.image.watchMisses?.((why) => misses.add(why), gather) ?? gather());
+    run.gaps.unshift(...[...misses].map((why) => `Pages that this needs are not in the image: ${why}.`));
     try {
       session.verify();
       if (run.rows.length > 0) return run;

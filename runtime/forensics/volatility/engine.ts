@@ -8,7 +8,7 @@ import type { Call } from "../../contract";
 import { NoSymbolsError } from "../../kernel/isf/find";
 import type { KernelImage } from "../../kernel/kernel";
 import { findKernelImage } from "../../kernel/open-kernel";
-import type { AddressSpace } from "../../memory/address-space";
+import type { Span } from "../../memory/address-space";
 import { messageOf, quoted, ToolError } from "../../support/errors";
 import { byPlatform } from "../../support/platform";
 import { decodeText, plainText } from "../../support/text-file";
@@ -93,7 +93,7 @@ export class VolatilityEngine implements Engine {
       ...(await symbolsFor(plugin, subject, call)),
       dtb,
       kernelBase,
-      ranges: served && rangesOf(served),
+      ranges: served && rangesOf(image.omitted?.held() ?? served.regions()),
       linux: kernel?.pagingLevels === 4 ? guideTo(kernel) : undefined,
     };
     const installation = await locateVolatility();
@@ -111,6 +111,8 @@ export class VolatilityEngine implements Engine {
       call,
       served,
     );
+    if (image.omitted && plugin.needs !== "nothing")
+      yield { kind: "gap", message: `Volatility passes over absent pages in silence, and ${image.omitted.why}.` };
   }
 
   forget(key: string): void {
@@ -159,9 +161,9 @@ const guideTo = ({ banner, root, slide, directMap }: KernelImage): WorkerSubject
   directMap,
 });
 
-function rangesOf(physical: AddressSpace): [number, number][] {
+function rangesOf(spans: Iterable<Span>): [number, number][] {
   const ranges: [number, number][] = [];
-  for (const { start, end } of physical.regions()) {
+  for (const { start, end } of spans) {
     const last = ranges.at(-1);
     if (last?.[1] === Number(start)) last[1] = Number(end);
     else ranges.push([Number(start), Number(end)]);

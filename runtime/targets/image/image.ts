@@ -30,7 +30,11 @@ export interface ImageFile extends Disposable {
   readonly omitsZeroBlocks?: boolean;
   /** Volatility's own reader of this container would fail or differ, so it must be given `physical`. */
   readonly isServed?: boolean;
-  /** The body of an ELF image's VMCOREINFO note. */
+  /** Pages of RAM that its writer chose to leave out: why, as a clause, and the ranges that remain. */
+  readonly omitted?: { readonly why: string; held(): Iterable<Span> };
+  /** Runs `work`, and tells why whenever it reads a page that is left out or damaged, which no gap foretells. */
+  readonly watchMisses?: <Result>(onMiss: (why: string) => void, work: () => Result) => Result;
+  /** The body of the image's VMCOREINFO note. */
   readonly vmcoreinfo?: Uint8Array;
   /** To repeat in every answer. */
   readonly warnings: readonly string[];
@@ -45,7 +49,7 @@ export type KernelSign =
 
 /** What a container's reader makes of a file. */
 export type Contents = Pick<ImageFile, "physical" | "vmcoreinfo" | "omitsZeroBlocks" | "isServed"> &
-  Partial<Pick<ImageFile, "gaps" | "warnings">>;
+  Partial<Pick<ImageFile, "gaps" | "warnings" | "omitted" | "watchMisses">>;
 
 export const physicalRegion = ({ start, end }: Span): Region => ({ start, end, perms: "r--p", offset: 0n, path: "" });
 
@@ -76,7 +80,7 @@ function refuse(what: string): never {
 /** A machine's RAM, by physical address. */
 export function physicalTarget(
   space: AddressSpace,
-  { verify, owners }: Pick<Searchable, "verify" | "owners">,
+  { verify, owners, absence }: Pick<Searchable, "verify" | "owners" | "absence">,
 ): Target & Searchable {
   const target: Target & Searchable = {
     arch: X86_64,
@@ -85,7 +89,7 @@ export function physicalTarget(
     wideAlignment: 8,
     space,
     symbols: new ModuleSymbols(() => refuse("has no modules or symbols")),
-    absence: "the image is cut short or damaged there",
+    absence: absence ?? "the image is cut short or damaged there",
     owners,
     facts: () => refuse("is not a process"),
     openModuleFiles: () => NO_FILES,

@@ -18,6 +18,7 @@ import { PLATFORM } from "../../support/platform";
 import { unpack, unpackedCopy } from "../unpacked";
 import { AvmlSpace } from "./avml-space";
 import { type Contents, flatSpace, type ImageFile, storedContents } from "./image";
+import { kdumpContents } from "./kdump-space";
 import { isInAvmlBlocks, withZeroes, zeroBlocksBetween } from "./zero-blocks";
 
 // QEMU, VirtualBox and kdump write a machine's memory as an ELF core, whose segments have physical addresses.
@@ -77,14 +78,8 @@ function readAs<Result>(file: StoredFile, container: string, read: () => Result)
 const refusal = (file: StoredFile, what: string, next: string): ToolError =>
   new ToolError("unsupported", `${quoted(file.path)} is ${what}`, next);
 
-const READ_KDUMP = "with crash or drgn and the kernel's debug package, or capture ELF with makedumpfile -E";
 /** What each is, and the next step. */
 const UNREAD = {
-  kdump: ["a compressed kdump file", `Read it ${READ_KDUMP}`],
-  "flattened kdump": [
-    "a compressed kdump file in makedumpfile's flattened form",
-    `Rearrange it with makedumpfile -R dump < FILE. Then read that ${READ_KDUMP}`,
-  ],
   "flattened ELF": ["an ELF image in makedumpfile's flattened form", "Rearrange it: makedumpfile -R image < FILE"],
   "compressed LiME": ["a LiME image made with compress=1", "Unpack it first: pigz -dz < FILE > image"],
   "Windows hibernation file": [
@@ -128,6 +123,9 @@ function openContainer(file: StoredFile, container: ImageContainer): Opened {
       const contents = { physical: new AvmlSpace(source, ranges), gaps: [...(gaps ?? [])], isServed: true };
       return { format: "avml", ...withZeroBlocks(contents) };
     }
+    case "kdump":
+    case "flattened kdump":
+      return readAs(file, container, () => ({ format: "kdump", ...kdumpContents(file, container !== "kdump") }));
     case "Windows kernel crash dump":
       return readAs(file, container, () => {
         const layout = parseCrashDump(source, size);

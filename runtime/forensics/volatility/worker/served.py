@@ -9,6 +9,7 @@ import link
 from volatility3.framework import exceptions, interfaces
 from volatility3.framework.layers import segmented
 
+PAGE_BYTES = 1 << 12
 WINDOW_BYTES = 1 << 16
 LARGEST_REQUEST = 1 << 20
 CACHED_WINDOWS = 1024
@@ -51,7 +52,7 @@ class ServedBytes(interfaces.layers.DataLayerInterface):
             piece = _piece(at, end - at)
             if not piece and not pad:
                 raise exceptions.InvalidAddressException(self.name, at, "The image is cut short or damaged here")
-            pieces.append(piece or bytes(min(end - at, WINDOW_BYTES - at % WINDOW_BYTES)))
+            pieces.append(piece or bytes(min(end - at, PAGE_BYTES - at % PAGE_BYTES)))
             at += len(pieces[-1])
         return b"".join(pieces)
 

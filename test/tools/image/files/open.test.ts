@@ -142,7 +142,7 @@ test.each([
   ["a hibernation file", padded("HIBR"), /hibernation file.*Hibr2Bin/],
   ["a minidump", padded("MDMP"), /minidump of one process.*core_path/],
   ["a process core", elf(RANGES, "CORE", 6), /\(ELF\).*core of one process.*core_path/],
-  ["kdump", padded("KDUMP   "), /kdump.*crash or drgn/],
+  ["kdump", padded("KDUMP   "), /^malformed: .*\(kdump\).*header is damaged/],
   ["a small crash dump", crashDump(RANGES, { type: 4 }), /crash dump.*type 4.*WinDbg/],
   ["a VMware snapshot", vmsn(), /VMware snapshot.*\.vmem/],
   ["a Windows program", padded("MZ"), /Windows executable/],
