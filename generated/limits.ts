@@ -242,6 +242,20 @@ export const limits = {
   plugin_file_bytes: 1073741824,
   /** 64. Nesting of a value that a plugin returns. */
   plugin_value_depth: 64,
+  /** 30s. For one SQL statement to run, once its tables are filled. */
+  query_time: 30000,
+  /** 512MiB. Memory of the process that runs it, its tables included. */
+  query_bytes: 536870912,
+  /** 16MiB. One value that it makes. */
+  query_cell_bytes: 16777216,
+  /** 1000000. Rows in its answer. The first are kept. */
+  query_rows: 1000000,
+  /** 256MiB. Their text together. */
+  query_answer_bytes: 268435456,
+  /** 2000000. Rows of one call that go into a case. */
+  case_rows: 2000000,
+  /** 10s. For another server to finish a write to the same case. */
+  case_wait: 10000,
   /** 4MiB. The file of a saved script. */
   saved_script_bytes: 4194304,
   /** 4096. Length of one pattern or text to search for. */

@@ -37,7 +37,7 @@ const accounts: PluginDefinition = {
 };
 const cached_files: PluginDefinition = {
   name: "cached_files",
-  isShort: false,
+  isShort: true,
   builtinParameters: ["pid"],
   summary: "Regular files that the kernel holds in memory, deleted ones too.",
   columns: [

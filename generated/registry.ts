@@ -39,6 +39,7 @@ import { tool as toolMemoryExportSymbols } from "./tools/memory_export_symbols";
 import { tool as toolMemoryFullTriage } from "./tools/memory_full_triage";
 import { tool as toolMemoryListPlugins } from "./tools/memory_list_plugins";
 import { tool as toolMemoryListSessions } from "./tools/memory_list_sessions";
+import { tool as toolMemoryQuery } from "./tools/memory_query";
 import { tool as toolMemoryRunPlugin } from "./tools/memory_run_plugin";
 import { tool as toolLua } from "./tools/lua";
 import { tool as toolScripts } from "./tools/scripts";
@@ -116,6 +117,7 @@ export const tools: readonly Tool[] = [
   toolMemoryFullTriage,
   toolMemoryListPlugins,
   toolMemoryListSessions,
+  toolMemoryQuery,
   toolMemoryRunPlugin,
   toolLua,
   toolScripts,

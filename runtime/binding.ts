@@ -19,6 +19,7 @@ import { Plugins } from "./script/plugins/plugins";
 import type { HeldMemory } from "./script/scope";
 import { Scripting } from "./script/scripting";
 import { Searches } from "./search/refine";
+import type { Evidence } from "./server/case/case";
 import { runCommand } from "./server/command-backend";
 import { type BoundTool, Pipeline, type Returned } from "./server/pipeline";
 import { type Arguments, isWithinRoots, type Ownership, type Settings } from "./server/policy";
@@ -87,6 +88,18 @@ async function holdImage(input: Arguments, { forensics }: Services, call: Call):
   for (const gap of session.image.gaps) call.markPartial(gap);
   for (const warning of session.image.warnings) call.warn(warning);
   return { target: session, session, hold: session.hold() };
+}
+
+async function evidenceOf(input: Arguments, services: Services, call: Call): Promise<Evidence & Disposable> {
+  const { session, hold } = await holdImage(input, services, call);
+  const { image, settings } = session;
+  return {
+    path: image.path,
+    fingerprint: image.fingerprint,
+    settings,
+    verify: () => session.verify(),
+    [Symbol.dispose]: () => hold[Symbol.dispose](),
+  };
 }
 
 const OPENERS: { readonly [Kind in TargetKind]: Opener<Host[Kind]> } = {
@@ -172,7 +185,11 @@ export function bind(tool: Tool, input: Arguments, services: Services): BoundToo
   try {
     const { live, enter } = OPENERS[kind](input, services);
     const subject = kind === "none" && debuggee ? services.processes.openUnlessExited(debuggee) : live;
-    return { ownership: subject && ownershipOf(subject, services), run: async (call) => run(call, await enter(call)) };
+    return {
+      ownership: subject && ownershipOf(subject, services),
+      evidence: TARGET_KINDS[kind].isMachine ? (call) => evidenceOf(input, services, call) : undefined,
+      run: async (call) => run(call, await enter(call)),
+    };
   } catch (error) {
     const isGone = kind === "live" && error instanceof ToolError && error.code === "target_gone";
     if (!isGone || !debuggee || !tool.targets.includes("core")) throw error;
@@ -194,6 +211,7 @@ export function startRuntime(settings: Settings): Runtime {
     ...state,
     cores: new Cores(permits),
     forensics: new Forensics(state.artifacts, permits, settings.roots),
+    inner: { call: (name, input, outer) => pipeline.call(name, input, outer) },
     plugins: new Plugins(state),
     processes,
     scripting: new Scripting({

@@ -11,6 +11,7 @@ const ROLES: Readonly<Record<Role, () => Promise<unknown>>> = {
   plugins: async () => (await import("./script/plugins/main")).runPlugins(),
   "plugin-thread": async () => (await import("./script/plugins/thread")).runPluginThread(),
   matcher: async () => (await import("./search/matcher/main")).runMatcher(),
+  sql: async () => (await import("./query/main")).runSql(),
   "debug-reader": async () => (await import("./debuginfo/reader/main")).runDebugReader(),
   "dump-writer": async () => (await import("./debugger/client/core-dump/minidump")).runDumpWriter(),
   memoxide: async () => (await import("./forensics/memoxide/system")).launchMemoxide(),

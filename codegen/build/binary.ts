@@ -4,6 +4,7 @@ import type { Platform } from "../../runtime/contract";
 import { collectManual } from "../manual/collect";
 import { buildSite } from "../manual/site";
 import { bundledPlugins } from "./plugins";
+import { digestOf } from "./stamp";
 import { windowsBun } from "./windows-bun";
 
 const ICED_WASM_PATH = "require('path').join(__dirname, 'iced_x86_bg.wasm')";
@@ -50,6 +51,7 @@ export async function buildBinary(root: string, platform: Platform): Promise<{ p
       BUNDLED_PLUGINS: JSON.stringify(await bundledPlugins()),
       MANUAL_PAGES: JSON.stringify(manual.pages),
       MANUAL_SITE: JSON.stringify([...(await buildSite(manual))]),
+      SOURCE_DIGEST: JSON.stringify(digestOf(root, ["{generated,runtime}/**", "package.json"])),
       "process.platform": JSON.stringify(isWindows ? "win32" : "linux"),
     },
     format: "esm",

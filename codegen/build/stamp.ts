@@ -17,12 +17,17 @@ interface Stamp {
   record(): void;
 }
 
-/** Sources are compared by content, since a checkout changes their times. They are read now, before the step runs. */
-export function stampOf(root: string, { sources, tools, outputs }: Step): Stamp {
+/** Sources are compared by content, since a checkout changes their times. */
+export function digestOf(root: string, sources: readonly string[], tools: readonly string[] = []): string {
   const hash = new Bun.CryptoHasher("sha256").update(tools.join("\0"));
   for (const file of sources.flatMap((glob) => [...new Bun.Glob(glob).scanSync(root)].sort()))
     hash.update(`\0${file}\0`).update(readFileSync(join(root, file)));
-  const digest = hash.digest("hex");
+  return hash.digest("hex");
+}
+
+/** The sources are read now, before the step runs. */
+export function stampOf(root: string, { sources, tools, outputs }: Step): Stamp {
+  const digest = digestOf(root, sources, tools);
   // The outputs' times show that one was deleted, or written by something else.
   const state = (): string =>
     [digest, ...outputs.map((output) => statSync(output, { throwIfNoEntry: false })?.mtimeMs)].join(" ");

@@ -3,10 +3,16 @@ import { z } from "zod";
 import { type AnyHost, argument, type Context, type Handler, type Rows, result, type Tool } from "../../runtime/contract";
 
 const input = z.strictObject({
+  /** A machine's memory image. */
+  image_path: argument.path().optional(),
+  /** Its ISF symbol file or folder; kept for later calls. */
+  symbols_path: argument.path().optional(),
   /** Rows, findings or whole results. An item {result_id} stands for all of that result. */
   results: argument.list(argument.map(argument.any())).optional(),
   /** An earlier result, read whole on the server. */
   result_id: argument.text({ max: 200 }).optional(),
+  /** Of the image, only these, such as pslist and cmdscan. */
+  plugins: argument.list(argument.text(), { min: 1, max: 32 }).optional(),
   /** Earliest time wanted, such as 2024-05-01T00:00:00Z. */
   since: argument.text({ max: 64 }).optional(),
   /** Latest time wanted. */
@@ -46,7 +52,7 @@ const row = z.object({
 export type MemoryBuildTimelineInput = z.output<typeof input>;
 export type MemoryBuildTimelineRow = z.input<typeof row>;
 export type MemoryBuildTimelineOutput = z.input<typeof output> & { rows: Rows<MemoryBuildTimelineRow> };
-export type MemoryBuildTimelineHandler<Host extends AnyHost> = Handler<MemoryBuildTimelineInput, MemoryBuildTimelineOutput, Context<Host, "none">>;
+export type MemoryBuildTimelineHandler<Host extends AnyHost> = Handler<MemoryBuildTimelineInput, MemoryBuildTimelineOutput, Context<Host, "image" | "none">>;
 
 export const tool: Tool = {
   name: "memory_build_timeline",
@@ -56,11 +62,11 @@ export const tool: Tool = {
   timeoutMs: 400000,
   gates: [],
   platforms: ["linux", "windows"],
-  targets: ["none"],
+  targets: ["image", "none"],
   needsSession: false,
   backend: { kind: "handler" },
-  choices: [{ rule: "at least one", noun: "results", among: [["results"], ["result_id"]] }],
-  confinedPaths: [],
+  choices: [{ rule: "at least one", noun: "results", among: [["image_path"], ["results"], ["result_id"]] }],
+  confinedPaths: [["image_path"]],
   redactions: [{ path: ["rows", "*", "detail"] }],
   byteFields: [],
   input: input,

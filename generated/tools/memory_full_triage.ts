@@ -22,6 +22,8 @@ const input = z.strictObject({
 const output = z.object({
   /** windows, linux or mac. */
   os: result.text(),
+  /** With --case: an earlier run gave this answer. */
+  cached: result.bool().optional(),
   /** Each process with several findings of medium severity or above. */
   processes: result.list(result.record({
     /** The process. */

@@ -63,11 +63,12 @@ function chosenClient([name, extra]: readonly string[]): Client {
   throw new ToolError("invalid_argument", `${quoted(name)} is not a known client${didYouMean(name, NAMES)}`, choose);
 }
 
-/** The start-up flags as given, checked now rather than in the client's log. Roots become real paths. */
+/** The start-up flags as given, checked now rather than in the client's log. Folders become absolute paths. */
 function startUpArguments(values: FlagValues): string[] {
-  const { roots } = parseSettings(values);
+  const { roots, caseFolder } = parseSettings(values);
+  const resolved: Record<string, readonly string[]> = { "--root": roots, "--case": caseFolder ? [caseFolder] : [] };
   return START_UP_FLAGS.flatMap(({ flag, label }) => {
-    const given = flag === "--root" ? roots : (values.get(flag) ?? []);
+    const given = resolved[flag] ?? values.get(flag) ?? [];
     if (label) return given.flatMap((value) => [flag, value]);
     return given.includes("true") ? [flag] : [];
   });

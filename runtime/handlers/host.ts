@@ -7,6 +7,7 @@ import type { ImageSession } from "../forensics/sessions/session";
 import type { Plugins } from "../script/plugins/plugins";
 import type { Scripting } from "../script/scripting";
 import type { Searches } from "../search/refine";
+import type { InnerCalls } from "../server/pipeline";
 import type { ServerState } from "../server/state";
 import type { Cores } from "../targets/core/cores";
 import type { LiveProcesses } from "../targets/live/processes";
@@ -16,6 +17,7 @@ import type { CoreTarget, LiveTarget, Target } from "../targets/target";
 export interface Services extends ServerState {
   readonly cores: Cores;
   readonly forensics: Forensics;
+  readonly inner: InnerCalls;
   readonly plugins: Plugins;
   readonly processes: LiveProcesses;
   readonly scripting: Scripting;

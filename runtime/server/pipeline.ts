@@ -7,6 +7,7 @@ import { asToolError, checkChoices, didYouMean, quoted, ToolError } from "../sup
 import { PLATFORM } from "../support/platform";
 import { namingLimits } from "../support/process-limits";
 import { redactFor } from "../support/secrets/redaction";
+import type { Evidence } from "./case/case";
 import type { Supervision } from "./jobs";
 import { type Arguments, type Ownership, Policy } from "./policy";
 import { collectRows, type RowSet, releaseRows, type WireRow } from "./results";
@@ -79,6 +80,8 @@ function parseArguments(tool: Tool, given: unknown): Arguments {
 export interface BoundTool {
   /** Present for a live target. */
   readonly ownership?: Ownership;
+  /** Present for an image, which it opens. */
+  evidence?(call: Call): Promise<Evidence & Disposable>;
   run(call: Call): Promise<Returned>;
 }
 
@@ -87,12 +90,14 @@ type Binder = (tool: Tool, input: Arguments) => BoundTool;
 export interface Answer extends Content {
   readonly tool: Tool;
   readonly input: Arguments;
+  /** The id under which the case holds its rows. */
+  readonly resultId?: string;
   readonly complete: boolean;
   readonly warnings?: readonly string[];
 }
 
 /** Hands an answer to the caller in the front end's own form, and takes over its rows. The hash goes in the log. */
-export type Delivery<Value> = (answer: Answer) => Promise<{ value: Value; sha256: string }>;
+export type Delivery<Value> = (answer: Answer) => Promise<{ value: Value; sha256?: string }>;
 
 /** A call that has passed every check. */
 interface AdmittedCall {
@@ -101,7 +106,12 @@ interface AdmittedCall {
   run<Value>(supervision: Supervision, deliver: Delivery<Value>): Promise<Value>;
 }
 
-export class Pipeline {
+/** For a tool that is made of others. The caller takes over the rows. */
+export interface InnerCalls {
+  call(name: string, input: Arguments, outer: Call): Promise<Answer>;
+}
+
+export class Pipeline implements InnerCalls {
   private readonly running = new Set<RunningCall>();
 
   constructor(
@@ -149,6 +159,14 @@ export class Pipeline {
     }
   }
 
+  call(name: string, input: Arguments, outer: Call): Promise<Answer> {
+    const supervision: Supervision = {
+      signal: outer.signal,
+      onProgress: ({ done, total, message }) => outer.progress(done, total, message),
+    };
+    return this.admit(name, input, "tool").run(supervision, async (answer) => ({ value: answer }));
+  }
+
   abortAll(): void {
     for (const call of this.running) call.abort(new ToolError("cancelled", "pagewalk is ending", "Start it again"));
   }
@@ -158,7 +176,9 @@ export class Pipeline {
     given: unknown,
     front: Front,
   ): { input: Arguments; answer(by: Supervision): Promise<Answer> } {
-    const refusal = this.whyNotOffered(tool) ?? (front === "cli" ? sessionRefusal(tool) : undefined);
+    // The outer tool's toolset is the one that the operator chose.
+    const unoffered = front === "tool" ? undefined : this.whyNotOffered(tool);
+    const refusal = unoffered ?? (front === "cli" ? sessionRefusal(tool) : undefined);
     if (refusal) throw refusal;
     // The core tools stay open, since they are how a caller cancels the rest.
     if (this.running.size >= limits.concurrent_calls && tool.toolset !== "core") {
@@ -175,23 +195,31 @@ export class Pipeline {
     policy.authorize(tool.baseEffect, bound.ownership);
     // A plugin's arguments may also come as words in `args`, so its backend checks once it has read those.
     if (tool.backend.kind !== "plugin") checkChoices(tool.choices, input);
-    return { input, answer: (supervision) => this.answer(tool, input, bound, policy, supervision) };
+    return { input, answer: (supervision) => this.answer({ tool, input, front }, bound, policy, supervision) };
   }
 
   private async answer(
-    tool: Tool,
-    input: Arguments,
+    { tool, input, front }: { tool: Tool; input: Arguments; front: Front },
     bound: BoundTool,
     policy: Policy,
     by: Supervision,
   ): Promise<Answer> {
     const call = new RunningCall(tool, policy, bound.ownership, by);
     this.running.add(call);
-    try {
-      call.signal.throwIfAborted();
+    const run = async (): Promise<Answer> => {
       const work = bound.run(call).then((returned) => contentOf(returned, tool, input, call));
       const content = await call.supervise(work, (late) => late.rows?.release());
       return { tool, input, ...content, ...call.envelope() };
+    };
+    try {
+      call.signal.throwIfAborted();
+      const { case: kept, results } = this.state;
+      if (!kept) return await run();
+      return {
+        tool,
+        input,
+        ...(await kept.answer({ tool, input, front, call, results, run, evidence: bound.evidence })),
+      };
     } finally {
       call.end();
       this.running.delete(call);

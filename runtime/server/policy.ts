@@ -1,5 +1,6 @@
 // The operator's start-up flags, and what they and a call's own flags permit.
 import { statSync } from "node:fs";
+import { resolve } from "node:path";
 import { toolsets } from "../../generated/toolsets";
 import { type Effect, type FieldPath, type Gate, type GateState, parseInteger } from "../contract";
 import { didYouMean, quoted, systemCode, ToolError } from "../support/errors";
@@ -18,6 +19,8 @@ export interface Settings {
   /** Real paths. Empty means anywhere. */
   readonly roots: readonly string[];
   readonly maxReply: number;
+  /** Absolute. */
+  readonly caseFolder?: string;
 }
 
 export interface Flag {
@@ -40,6 +43,7 @@ export const START_UP_FLAGS: readonly Flag[] = [
   { flag: "--read-only", doc: "Refuse every action whose effect is not read." },
   { flag: "--only-children", doc: "Touch only processes that this server started." },
   { flag: "--root", label: "DIR", doc: "Images and cores must lie inside. Repeatable." },
+  { flag: "--case", label: "DIR", doc: "Keep each call and its rows there, and reuse them." },
   { flag: "--max-reply", label: "N", doc: `Characters in one reply's text. Default: ${DEFAULT_MAX_REPLY}.` },
 ];
 
@@ -69,6 +73,12 @@ function rootFolder(path: string): string {
   );
 }
 
+function caseFolder(path: string | undefined): string | undefined {
+  const fault = path === "" ? "is empty" : path && paths.fault(path);
+  if (fault) throw new ToolError("invalid_argument", `--case ${quoted(path ?? "")} ${fault}`, "Name a folder");
+  return path && resolve(path);
+}
+
 function maxReply(text: string | undefined): number {
   const [min, max] = MAX_REPLY_RANGE;
   const size = text === undefined ? DEFAULT_MAX_REPLY : Number(parseInteger(text));
@@ -87,6 +97,7 @@ export function parseSettings(values: FlagValues): Settings {
     onlyChildren: values.get("--only-children")?.includes("true") ?? false,
     roots: values.get("--root")?.map(rootFolder) ?? [],
     maxReply: maxReply(values.get("--max-reply")?.at(-1)),
+    caseFolder: caseFolder(values.get("--case")?.at(-1)),
   };
 }
 

@@ -57,10 +57,12 @@ export async function collectRows(
 
 // Keeps results for paging.
 
-interface StoredResult {
+export interface StoredResult {
   readonly rows: RowSet;
   /** Repeated on every page, so that none passes for a whole answer. */
   readonly complete: boolean;
+  /** Those that its tool declares. */
+  readonly columns?: readonly string[];
 }
 
 // Room for the page's own fields, and for a job's fields around them.
@@ -75,6 +77,8 @@ export class Results {
   constructor(
     private readonly maxReply: number,
     lifetimeMs?: number,
+    /** Finds a result that outlasts this store. */
+    private readonly kept?: (id: string) => StoredResult | undefined,
   ) {
     this.store = new ExpiringStore({
       noun: "result",
@@ -89,12 +93,13 @@ export class Results {
     return this.store.size;
   }
 
-  add(result: StoredResult): string {
-    return this.store.add(result);
+  add(result: StoredResult, id?: string): string {
+    return this.store.add(result, id);
   }
 
   get(cursor: string): StoredResult {
-    return this.store.get(resultIdOf(cursor));
+    const id = resultIdOf(cursor);
+    return (this.store.has(id) ? undefined : this.kept?.(id)) ?? this.store.get(id);
   }
 
   release(cursor: string): boolean {

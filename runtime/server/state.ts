@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { ErrorCode } from "../../generated/errors";
 import { messageOf } from "../support/errors";
 import { ensureFolder } from "../support/home";
+import { Case } from "./case/case";
 import { Jobs } from "./jobs";
 import type { Settings } from "./policy";
 import { Artifacts, Results } from "./results";
@@ -12,7 +13,8 @@ import { Artifacts, Results } from "./results";
 
 const FORMAT_VERSION = 1;
 
-export type Front = "mcp" | "cli" | "doctor" | "lua";
+/** `tool` is a call that another tool makes. */
+export type Front = "mcp" | "cli" | "doctor" | "lua" | "tool";
 
 interface LogEntry {
   readonly front: Front;
@@ -79,12 +81,18 @@ export interface ServerState {
   readonly artifacts: Artifacts;
   readonly jobs: Jobs;
   readonly log: CallLog;
+  readonly case?: Case;
 }
 
-export const newServerState = (settings: Settings): ServerState => ({
-  settings,
-  results: new Results(settings.maxReply),
-  artifacts: new Artifacts(),
-  jobs: new Jobs(),
-  log: new CallLog(),
-});
+export function newServerState(settings: Settings): ServerState {
+  const { caseFolder, deny, maxReply } = settings;
+  const kept = caseFolder === undefined ? undefined : new Case(caseFolder, deny.includes("sensitive"));
+  return {
+    settings,
+    results: new Results(maxReply, undefined, (id) => kept?.result(id)),
+    artifacts: new Artifacts(),
+    jobs: new Jobs(),
+    log: new CallLog(),
+    case: kept,
+  };
+}

@@ -9,6 +9,7 @@ export type Role =
   | "dump-writer"
   | "lua"
   | "matcher"
+  | "sql"
   | "debug-reader"
   | "symbol-reader"
   | "memoxide"
@@ -28,6 +29,11 @@ export function selfCommand(role: Role): string[] {
 }
 
 export const VERSION: string = version;
+
+declare const SOURCE_DIGEST: string | undefined;
+
+/** Tells apart builds of one version. A run from the sources is a build of its own. */
+export const BUILD_ID: string = typeof SOURCE_DIGEST === "string" ? SOURCE_DIGEST : `${process.pid} ${Date.now()}`;
 
 /** Resolves once the text has left. An unawaited write to a pipe can be cut short at exit. */
 export function writeOut(text: string, stream: NodeJS.WriteStream = process.stdout): Promise<void> {

@@ -13,6 +13,7 @@ input:
   limit: { type: integer, default: 50, min: 1, max: 10000, doc: Most findings in this reply. }
 output:
   os: { type: text, doc: "windows, linux or mac." }
+  cached: { type: bool, optional: true, doc: "With --case: an earlier run gave this answer." }
   processes:
     type: list
     optional: true

@@ -1,5 +1,4 @@
 name: cached_files
-short: false
 summary: Regular files that the kernel holds in memory, deleted ones too.
 input:
   pid: { type: pid, optional: true, doc: Only the files that this process has open. }

@@ -14,6 +14,7 @@ const ORDER = [
     "valgrind",
     "forensics",
     "server",
+    "query",
     "script",
     "plugins",
     "handlers",

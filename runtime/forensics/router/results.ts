@@ -1,12 +1,10 @@
 // One run of one plugin on one engine, and what it gives a caller: rows, in bounded memory, and extracted files.
-import { open } from "node:fs/promises";
 import { limits } from "../../../generated/limits";
 import type { Call, LazyRows } from "../../contract";
 import { asToolError, firstFew } from "../../support/errors";
+import { hashFile } from "../../support/file-hash";
 import { SpillFile, StoredRows } from "../../support/spill-file";
 import type { Engine, EngineName, ExtractedFile, PluginRequest, PluginRow, Subject } from "../engine";
-
-const CHUNK_BYTES = 1 << 20;
 
 export interface KeptFile {
   readonly name: string;
@@ -22,24 +20,6 @@ export interface ArtifactStore {
   /** Restarts the artifact's lifetime. */
   get(uri: string): unknown;
   release(uri: string): boolean;
-}
-
-/** Reads a file of any size through one buffer. */
-export async function hashFile(
-  path: string,
-  signal: AbortSignal,
-  onChunk: (bytes: Uint8Array) => void,
-): Promise<string> {
-  await using file = await open(path, "r");
-  const hasher = new Bun.SHA256();
-  const buffer = new Uint8Array(CHUNK_BYTES);
-  for (;;) {
-    signal.throwIfAborted();
-    const { bytesRead } = await file.read(buffer, 0, buffer.length, null);
-    if (bytesRead === 0) return hasher.digest("hex");
-    hasher.update(buffer.subarray(0, bytesRead));
-    onChunk(buffer.subarray(0, bytesRead));
-  }
 }
 
 export async function keepFile(

@@ -1,8 +1,8 @@
 import type { MemoryAnalyzeImageHandler } from "../../../generated/tools/memory_analyze_image";
 import { obtainSymbols, readinessOf } from "../../forensics/readiness";
-import { hashFile } from "../../forensics/router/results";
 import { openLinuxKernel } from "../../kernel/open-kernel";
 import { asToolError, ToolError } from "../../support/errors";
+import { hashFile } from "../../support/file-hash";
 import type { KernelSign } from "../../targets/image/image";
 import type { Host } from "../host";
 

@@ -110,10 +110,11 @@ interface ToolRequest {
 
 const firstPage =
   ({ results, artifacts, settings }: ServerState): Delivery<Reply> =>
-  async ({ tool, input, fields, rows, complete, warnings }) => {
+  async ({ tool, input, fields, rows, resultId, complete, warnings }) => {
     const limit = typeof input.limit === "number" ? input.limit : undefined;
     const taken = rows ? JSON.stringify([fields, warnings]).length : 0;
-    const page = rows && results.page(results.add({ rows, complete }), limit, taken);
+    const columns = Object.keys(tool.row?.shape ?? {});
+    const page = rows && results.page(results.add({ rows, complete, columns }, resultId), limit, taken);
     const reply = fitReply({ ...fields, ...page, complete, warnings }, settings.maxReply, artifacts, tool.byteFields);
     return { value: reply, sha256: Bun.SHA256.hash(JSON.stringify(reply), "hex") };
   };

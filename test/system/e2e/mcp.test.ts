@@ -30,7 +30,7 @@ test("the default tools are these, and the instructions say where to begin", asy
     memory_release_result modules process_info processes registers resume run heap variables
     valgrind_run valgrind_status lua scripts
     memory_analyze_image memory_close_session memory_describe_plugin memory_export_symbols memory_full_triage memory_list_plugins
-    memory_list_sessions memory_run_plugin`
+    memory_list_sessions memory_query memory_run_plugin`
       .split(/\s+/)
       .sort(),
   );

@@ -50,6 +50,7 @@ const RESULTS = ["$cursor"];
 /** Text that means something to an argument of this name. */
 export const TEXT = {
   job_id: ["$job"],
+  sql: ["SELECT * FROM pslist", "SELECT 1", "SELECT", "DROP TABLE pslist", "SELECT 0x8000000000000000"],
   cursor: RESULTS,
   result_id: RESULTS,
   before_result_id: RESULTS,

@@ -11,7 +11,7 @@ testWithWine("the default tools on Windows are these", async () => {
     memory_cancel_job memory_get_job memory_get_result_page memory_get_status memory_read_artifact
     memory_release_result modules process_info processes registers run lua scripts heap variables
     memory_analyze_image memory_close_session memory_describe_plugin memory_export_symbols memory_full_triage memory_list_plugins
-    memory_list_sessions memory_run_plugin`
+    memory_list_sessions memory_query memory_run_plugin`
       .split(/\s+/)
       .sort(),
   );

@@ -1,0 +1,46 @@
+// The plugins whose rows make an image's timeline.
+import type { Source } from "../forensics/evidence/sources";
+import type { ImageSession } from "../forensics/sessions/session";
+import { invalidArgument, messageOf, quoted } from "../support/errors";
+import type { Os } from "../targets/image/image";
+import { pluginRows, type QueryContext } from "./tables";
+
+/** Other plugins only repeat their times. */
+const DATED: Readonly<Record<Os, readonly string[]>> = {
+  linux: ["host", "pslist", "cmdscan", "dmesg", "cached_files"],
+  windows: ["pslist", "netscan", "dlllist"],
+  mac: ["pslist", "cmdscan"],
+};
+
+/** A plugin that cannot be read makes the call partial. The rows last as long as `resources`. */
+export async function imageSources(
+  session: ImageSession,
+  wanted: readonly string[] | undefined,
+  context: QueryContext,
+  resources: DisposableStack,
+): Promise<Source[]> {
+  const { call, forensics } = context;
+  const os = await forensics.osOf(session, call);
+  const dated = DATED[os];
+  const unknown = wanted?.find((name) => !dated.includes(name));
+  if (unknown !== undefined)
+    throw invalidArgument(
+      `${quoted(unknown)} gives no times on ${os} images`,
+      `Choose plugins from ${dated.join(", ")}`,
+    );
+  const sources: Source[] = [];
+  const failures: unknown[] = [];
+  for (const name of new Set(wanted ?? dated)) {
+    try {
+      const rows = await pluginRows(name, session, context);
+      resources.defer(() => rows.release());
+      sources.push({ name, rows });
+    } catch (error) {
+      call.signal.throwIfAborted();
+      failures.push(error);
+      call.markPartial(messageOf(error));
+    }
+  }
+  if (sources.length === 0 && failures.length > 0) throw failures[0];
+  return sources;
+}

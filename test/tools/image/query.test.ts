@@ -1,0 +1,203 @@
+import { afterAll, expect } from "bun:test";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { startProcess } from "../../support/fixtures";
+import { scratchFolder } from "../../support/folders";
+import { serverImage, serverTruth } from "../../support/images";
+import { testIf } from "../../support/needs";
+import { cli, startServer } from "../../support/server";
+import { shared } from "../../support/shared";
+
+const test = testIf(existsSync(shared("linux-images/server")), "../shared/linux-images");
+
+let started: ReturnType<typeof startServer> | undefined;
+const server = () => (started ??= startServer(["--toolsets", "all"]));
+afterAll(async () => (await started)?.close());
+
+const onImage = (input) => ({ image_path: serverImage("planted"), ...input });
+const ask = async (sql, more = {}) => (await server()).callAll("memory_query", onImage({ sql, ...more }));
+const refusal = async (sql) => (await server()).fail("memory_query", onImage({ sql }));
+const plugin = async (name, more = {}) =>
+  (await server()).callAll("memory_run_plugin", onImage({ plugin: name, ...more }));
+const withoutNulls = (row) => Object.fromEntries(Object.entries(row).filter(([, cell]) => cell !== null));
+
+/** Stores any rows, by way of a tool that passes them through. */
+async function stored(rows) {
+  const { result_id } = await (await server()).call("memory_diff_results", { before: [], after: rows });
+  const sql = "SELECT j.value AS cell FROM d, json_each(d.after) j";
+  return { results: { d: result_id }, sql };
+}
+
+test("every table that is listed gives the rows of its plugin, unchanged", async () => {
+  const { rows: tables } = await (await server()).callAll("memory_query", onImage({}));
+  expect(tables.find(({ table }) => table === "netscan").columns).toContain("local_port");
+  // Only Volatility scans.
+  for (const { table } of tables.filter((one) => one.table !== "psscan"))
+    expect({ table, rows: (await ask(`SELECT * FROM ${table}`)).rows.map(withoutNulls) }).toEqual({
+      table,
+      rows: (await plugin(table)).rows,
+    });
+});
+
+test("a join of processes with sockets finds the listeners that the guest reported", async () => {
+  const { rows, complete } = await ask(`
+    SELECT DISTINCT p.pid, n.local_port FROM pslist p JOIN netscan n ON n.pid = p.pid
+    WHERE n.protocol = 'tcp' AND n.state = 'LISTEN' AND n.namespace = (SELECT namespace FROM netscan WHERE pid = 1)`);
+  const reported = serverTruth("planted")
+    .commands["ss -anp"].split("\n")
+    .filter((line) => /^tcp +LISTEN/.test(line))
+    .flatMap((line) => [...line.matchAll(/pid=(\d+)/g)].map(([, pid]) => `${pid}:${/:(\d+) /.exec(line)[1]}`));
+  expect(reported.length).toBeGreaterThan(4);
+  expect({ complete, listeners: new Set(rows.map((row) => `${row.pid}:${row.local_port}`)) }).toEqual({
+    complete: true,
+    listeners: new Set(reported),
+  });
+});
+
+test("64-bit values stay exact, however an address is written", async () => {
+  const { rows: processes } = await plugin("pslist");
+  const [{ pid, virtual_address }] = processes;
+  for (const literal of [virtual_address, `'${virtual_address}'`, `'${virtual_address.toUpperCase()}'`])
+    expect((await ask(`SELECT pid FROM pslist WHERE virtual_address = ${literal}`)).rows).toEqual([{ pid }]);
+  const highest = processes
+    .map((row) => row.virtual_address)
+    .sort()
+    .at(-1);
+  expect(
+    (await ask("SELECT max(virtual_address) AS top, address(max(virtual_address) + 1) AS next FROM pslist")).rows,
+  ).toEqual([{ top: highest, next: `0x${(BigInt(highest) + 1n).toString(16)}` }]);
+  const [region] = (await plugin("maps", { params: { pid } })).rows;
+  expect(
+    (await ask(`SELECT "end" - start AS size FROM maps WHERE pid = ${pid} AND start = ${region.start}`)).rows,
+  ).toEqual([{ size: Number(BigInt(region.end) - BigInt(region.start)) }]);
+  expect((await ask("SELECT 9007199254740993 AS a, -9223372036854775808 AS a, 2e20 AS b")).rows).toEqual([
+    { a: "9007199254740993", a_2: "-9223372036854775808", b: "2e+20" },
+  ]);
+  expect(await refusal("SELECT 18446744073709551615")).toContain("would round");
+  const mixed = "SELECT count(*) AS n FROM maps WHERE";
+  expect((await ask(`${mixed} start < 0xffff800000000000`)).warnings.join()).toContain("unsigned_order");
+  expect((await ask(`${mixed} unsigned_order(start) >= unsigned_order(0xffff800000000000)`)).rows).toEqual([{ n: 0 }]);
+});
+
+test("any tool's result is a table, also without an image, and also with no rows", async () => {
+  await using child = startProcess(["cat"]);
+  const { call, callAll } = await server();
+  await child.writeLine();
+  await child.readLine();
+  const maps = await callAll("maps", { pid: child.pid });
+  const none = await call("maps", { pid: child.pid, filter: "no such mapping" });
+  const results = { m: maps.result_id, nothing_here: none.result_id };
+  const { rows } = await callAll("memory_query", {
+    sql: "SELECT * FROM m WHERE start NOT IN (SELECT start FROM nothing_here)",
+    results,
+  });
+  expect(rows.map(withoutNulls)).toEqual(maps.rows);
+  const { result_id, findings } = await call("memory_full_triage", onImage({}));
+  const joined = await ask("SELECT f.kind FROM f JOIN pslist USING (pid) WHERE severity = 'high'", {
+    results: { f: result_id },
+  });
+  expect(joined.rows.map(({ kind }) => kind)).toContain(
+    findings.find((one) => one.pid && one.severity === "high").kind,
+  );
+});
+
+test("hostile names stay text", async () => {
+  const names = [
+    "'); DROP TABLE d; --",
+    "\"; ATTACH 'x' AS y; --",
+    "a\0b",
+    "0x10",
+    "007",
+    "[1]",
+    "=1+1",
+    "\u202e\u{1f4a5}",
+  ];
+  const { results, sql } = await stored(names.map((name) => ({ [name]: name })));
+  const { call } = await server();
+  const cells = await call("memory_query", { sql, results });
+  expect(cells.rows.map(({ cell }) => cell).sort()).toEqual(names.toSorted());
+  const again = await call("memory_query", {
+    sql: "SELECT cell FROM t WHERE cell = '0x10'",
+    results: { t: cells.result_id },
+  });
+  expect(again.rows).toEqual([{ cell: "0x10" }]);
+  const named = await call("memory_query", {
+    sql: `SELECT 1 AS "a"" TEXT); --", 2 AS __proto__, 3 AS "A"" TEXT); --"`,
+  });
+  expect((await call("memory_query", { sql: "SELECT * FROM t", results: { t: named.result_id } })).rows).toEqual(
+    named.rows,
+  );
+  expect(await (await server()).fail("memory_query", { sql, results: { 'a"; --': cells.result_id } })).toContain(
+    "cannot name a table",
+  );
+});
+
+test("nothing but one SELECT runs, and no file is touched", async () => {
+  const folder = scratchFolder();
+  const path = join(folder, "out.db");
+  for (const sql of [
+    `ATTACH '${path}' AS out`,
+    `VACUUM INTO '${path}'`,
+    `SELECT load_extension('${path}')`,
+    "PRAGMA temp_store = FILE",
+    "DELETE FROM pslist",
+    "WITH x AS (SELECT 1) INSERT INTO pslist (pid) SELECT * FROM x",
+    "CREATE TEMP TABLE t AS SELECT 1",
+  ])
+    expect(await refusal(sql)).toContain("may only read");
+  expect(await refusal("SELECT 1; SELECT 2")).toContain("more than one statement");
+  expect((await ask("-- a note\nSELECT ';' AS a; /* the end */")).rows).toEqual([{ a: ";" }]);
+  expect(readdirSync(folder)).toEqual([]);
+});
+
+test("a mistake names what there is, and a table that cannot be filled is no empty one", async () => {
+  expect(await refusal("SELECT * FROM plist")).toContain("did you mean pslist?");
+  expect(await refusal("SELECT nme FROM pslist")).toMatch(/did you mean name\?.*pslist has pid, ppid/);
+  expect(await refusal("SELECT count(*) FROM psscan")).toContain("psscan could not be read");
+  expect((await ask("SELECT pid FROM pslist WHERE session = 1")).warnings).toEqual([
+    "No row has a value in pslist.session.",
+  ]);
+});
+
+test("memory is bounded, and an endless statement can be cancelled", async () => {
+  const endless = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c)";
+  const { call, fail } = await server();
+  expect(await fail("memory_query", { sql: `${endless} SELECT randomblob(100000) AS r FROM c ORDER BY r` })).toContain(
+    "query_bytes limit",
+  );
+  expect(await fail("memory_query", { sql: "SELECT zeroblob(900000000)" })).toContain("query_cell_bytes");
+  const { job_id } = await call("memory_query", { sql: `${endless} SELECT count(*) FROM c`, background: true });
+  expect((await call("memory_query", { sql: "SELECT 1 AS one" })).rows).toEqual([{ one: 1 }]);
+  expect(await call("memory_cancel_job", { job_id })).toMatchObject({ state: "cancelled" });
+});
+
+test("a secret can be neither read nor guessed without the gate", async () => {
+  const sql = "SELECT count(*) AS n FROM cmdscan WHERE command LIKE '%not-a-real-secret%'";
+  expect((await ask(sql)).rows).toEqual([{ n: 0 }]);
+  expect((await ask(sql, { allow_sensitive: true })).rows).toEqual([{ n: 1 }]);
+  const args = ["memory_query", "--image-path", serverImage("planted"), "--sql", sql];
+  expect((await cli([...args, "--allow-sensitive", "--deny", "sensitive"])).stderr).toContain("--deny sensitive");
+  expect((await cli([...args, "--root", scratchFolder()])).stderr).toContain("--root");
+});
+
+test("an image's timeline has its processes and commands in the order that the guest reported", async () => {
+  const { rows, complete } = await (await server()).callAll("memory_build_timeline", onImage({}));
+  const truth = serverTruth("planted");
+  const times = rows.map(({ time }) => Date.parse(time));
+  expect({ complete, times }).toEqual({ complete: true, times: times.toSorted((one, other) => one - other) });
+  const boot = Number(/\d+/.exec(truth.commands["grep btime /proc/stat"])[0]);
+  for (const pid of Object.values(truth.planted).filter(Number.isInteger)) {
+    const ticks = Number(
+      truth.processes
+        .find((one) => one.pid === pid)
+        .stat.split(") ")
+        .at(-1)
+        .split(" ")[19],
+    );
+    const { time } = rows.find((row) => row.source === "pslist" && row.pid === pid);
+    expect(Math.abs(Date.parse(time) / 1000 - boot - ticks / 100)).toBeLessThan(1.1);
+  }
+  const commands = rows.filter(({ source }) => source === "cmdscan").map(({ detail }) => detail);
+  expect(commands.filter((command) => truth.typed.intruder.includes(command))).toEqual(truth.typed.intruder);
+  expect(rows.map(({ source }) => source)).toContainValues(["host", "dmesg", "cached_files"]);
+});
