@@ -19,6 +19,46 @@ export const pluginRows = {
     /** When the file last changed. */
     file_changed: result.text().optional(),
   }),
+  bpf_programs: z.object({
+    /** As bpftool shows it. */
+    id: result.integer().optional(),
+    /** Such as kprobe, xdp or cgroup_skb. */
+    type: result.text().optional(),
+    /** The name that its loader gave it. */
+    program: result.text().optional(),
+    /** A hash of its instructions. */
+    tag: result.text().optional(),
+    /** When it was loaded. */
+    load_time: result.text().optional(),
+    /** Who loaded it. */
+    uid: result.integer().optional(),
+    /** Of its instructions. */
+    bytes: result.integer().optional(),
+    /** The ids of those that it uses. */
+    maps: result.text().optional(),
+    /** The kernel functions that it calls. */
+    helpers: result.text().optional(),
+    /** Such as kretprobe, fentry, tc_egress or cgroup_device. Absent if no place was found. */
+    attach_type: result.text().optional(),
+    /** The function, tracepoint, cgroup, interface or socket. */
+    target: result.text().optional(),
+    /** The network namespace, as /proc/pid/ns/net numbers it. */
+    namespace: result.integer().optional(),
+    /** A process that holds it, its link, perf event or socket: the one of the worst origin. */
+    pid: result.pid().optional(),
+    /** That process's name. */
+    name: result.text().optional(),
+    /** That process's program. */
+    path: result.text().optional(),
+    /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
+    origin: result.text().optional(),
+    /** All that do. */
+    pids: result.text().optional(),
+    /** The ids of its links. */
+    links: result.text().optional(),
+    /** The files of bpffs that hold it or a link to it. */
+    pinned: result.text().optional(),
+  }),
   cached_files: z.object({
     /** The file's path. */
     path: result.text().optional(),
@@ -236,6 +276,62 @@ export const pluginRows = {
     taint: result.integer().optional(),
     /** The names of its bits. */
     taints: result.text().optional(),
+  }),
+  interfaces: z.object({
+    /** The network namespace, as /proc/pid/ns/net numbers it. */
+    namespace: result.integer().optional(),
+    /** Its number in that namespace. */
+    index: result.integer().optional(),
+    /** Its name. */
+    name: result.text().optional(),
+    /** Of a virtual one, such as veth or bridge. */
+    kind: result.text().optional(),
+    /** Whether it was set up. */
+    up: result.bool().optional(),
+    /** Its operational state. */
+    state: result.text().optional(),
+    /** Its hardware address. */
+    mac: result.text().optional(),
+    /** Its largest packet. */
+    mtu: result.integer().optional(),
+    /** IPv4 and IPv6, with prefix lengths, between spaces. */
+    addresses: result.text().optional(),
+    /** The bridge or bond that it is part of. */
+    master: result.text().optional(),
+    /** It takes packets for other machines, as a bridge's ports do. */
+    promiscuous: result.bool().optional(),
+  }),
+  kernel_hooks: z.object({
+    /** kprobe, kretprobe, uprobe, uretprobe, fprobe, ftrace, tracepoint or netfilter. */
+    kind: result.text().optional(),
+    /** What is hooked; * is every function. */
+    target: result.text().optional(),
+    /** False for a kprobe that is only defined. */
+    enabled: result.bool().optional(),
+    /** tracefs, perf, ebpf, livepatch, module or kernel; kprobe or fprobe where ftrace serves one; unknown if the handler lies in no known code. */
+    owner: result.text().optional(),
+    /** The one that holds the handler, even if it is hidden. */
+    module: result.text().optional(),
+    /** The handler's name. */
+    symbol: result.text().optional(),
+    /** The function that is called. */
+    handler: result.text().optional(),
+    /** That module's virtual_address in lsmod. */
+    module_address: result.text().optional(),
+    /** The network namespace, as /proc/pid/ns/net numbers it. */
+    namespace: result.integer().optional(),
+    /** A netfilter hook's. */
+    priority: result.integer().optional(),
+    /** The trace event, or the nftables chain. */
+    detail: result.text().optional(),
+    /** A process that holds its perf event. */
+    pid: result.pid().optional(),
+    /** That process's name. */
+    name: result.text().optional(),
+    /** That process's program. */
+    path: result.text().optional(),
+    /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
+    origin: result.text().optional(),
   }),
   library_origins: z.object({
     /** The process. Absent for an entry of ld.so.preload that none has loaded. */
@@ -545,6 +641,48 @@ export const pluginRows = {
     /** A change that explains an absence. */
     during_capture: result.enum(["came", "went", "moved"]).optional(),
   }),
+  raw_sockets: z.object({
+    /** Absent for the kernel's own. */
+    pid: result.pid().optional(),
+    /** The process's name. */
+    name: result.text().optional(),
+    /** That process's program. */
+    path: result.text().optional(),
+    /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
+    origin: result.text().optional(),
+    /** Its descriptor. */
+    fd: result.integer().optional(),
+    /** packet, raw, raw6 or netlink. */
+    family: result.text().optional(),
+    /** Such as all, arp, icmp or uevent. */
+    protocol: result.text().optional(),
+    /** The same as a number. */
+    protocol_number: result.integer().optional(),
+    /** raw, dgram or packet. */
+    type: result.text().optional(),
+    /** The one that it is bound to. */
+    interface: result.text().optional(),
+    /** A raw socket's local address. */
+    address: result.text().optional(),
+    /** A netlink socket's. */
+    port_id: result.integer().optional(),
+    /** The first 32 netlink groups that it listens to, as bits. */
+    groups: result.integer().optional(),
+    /** The network namespace, as /proc/pid/ns/net numbers it. */
+    namespace: result.integer().optional(),
+    /** As /proc shows it. */
+    inode: result.integer().optional(),
+    /** Who opened it. */
+    uid: result.integer().optional(),
+    /** classic or ebpf. */
+    filter: result.text().optional(),
+    /** What a packet socket's classic filter can pass: such as dhcp or arp, other, or nothing. */
+    accepts: result.text().optional(),
+    /** An eBPF filter's id in bpf_programs. */
+    program_id: result.integer().optional(),
+    /** A classic filter, as bpf_dbg loads it. */
+    bytecode: result.text().optional(),
+  }),
   scripts: z.object({
     /** Process id. */
     pid: result.pid().optional(),
@@ -597,6 +735,7 @@ export const pluginRows = {
 
 export interface BuiltinParams {
   accounts: object;
+  bpf_programs: object;
   cached_files: { pid?: bigint };
   cmdline: { pid?: bigint };
   cmdscan: { pid?: bigint };
@@ -609,6 +748,8 @@ export interface BuiltinParams {
   executables: { pid?: bigint };
   extract_files: { path?: string; virtual_address?: bigint };
   host: object;
+  interfaces: object;
+  kernel_hooks: object;
   library_origins: object;
   lsmod: object;
   lsof: { pid?: bigint };
@@ -621,6 +762,7 @@ export interface BuiltinParams {
   netscan: { pid?: bigint };
   pslist: object;
   psxview: object;
+  raw_sockets: object;
   scripts: { pid?: bigint };
   syscalls: object;
   threads: { pid?: bigint };
@@ -628,6 +770,7 @@ export interface BuiltinParams {
 
 export interface BuiltinRows {
   accounts: { user?: string; uid?: number; gid?: number; home?: string; shell?: string; password?: string; file_changed?: string };
+  bpf_programs: { id?: number; type?: string; program?: string; tag?: string; load_time?: string; uid?: number; bytes?: number; maps?: string; helpers?: string; attach_type?: string; target?: string; namespace?: number; pid?: number; name?: string; path?: string; origin?: string; pids?: string; links?: string; pinned?: string };
   cached_files: { path?: string; virtual_address?: bigint; physical_address?: bigint; size?: number; pages?: number; cached_pages?: number; uid?: number; gid?: number; mode?: string; modify_time?: string; change_time?: string; access_time?: string };
   cmdline: { pid?: number; name?: string; command_line?: string; args?: ReadonlyArray<string> };
   cmdscan: { pid?: number; name?: string; command?: string; time?: string; number?: number; from_file?: boolean };
@@ -640,6 +783,8 @@ export interface BuiltinRows {
   executables: { pid?: number; name?: string; path?: string; upgraded?: boolean; reads_memory?: boolean };
   extract_files: { file?: string; name?: string; cache?: string; pages?: number; cached_pages?: number };
   host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; taint?: number; taints?: string };
+  interfaces: { namespace?: number; index?: number; name?: string; kind?: string; up?: boolean; state?: string; mac?: string; mtu?: number; addresses?: string; master?: string; promiscuous?: boolean };
+  kernel_hooks: { kind?: string; target?: string; enabled?: boolean; owner?: string; module?: string; symbol?: string; handler?: bigint; module_address?: bigint; namespace?: number; priority?: number; detail?: string; pid?: number; name?: string; path?: string; origin?: string };
   library_origins: { pid?: number; name?: string; path?: string; base?: bigint; preloaded_by?: string; upgraded?: boolean; uid?: number; from_package?: boolean; change_time?: string; runtime?: string };
   lsmod: { name?: string; base?: bigint; size?: number; path?: string; virtual_address?: bigint; taints?: string; signed?: boolean; state?: string; parameters?: string };
   lsof: { pid?: number; fd?: number; path?: string; type?: string; tid?: number; access?: bigint; virtual_address?: bigint };
@@ -652,6 +797,7 @@ export interface BuiltinRows {
   netscan: { protocol?: string; local_address?: string; local_port?: number; remote_address?: string; remote_port?: number; path?: string; state?: string; pid?: number; name?: string; fd?: number; namespace?: number; inode?: number; create_time?: string };
   pslist: { pid?: number; ppid?: number; name?: string; create_time?: string; exit_time?: string; threads?: number; session?: number; virtual_address?: bigint; uid?: number; gid?: number; state?: string; kernel_thread?: boolean };
   psxview: { pid?: number; ppid?: number; name?: string; virtual_address?: bigint; found_in?: string; missing_from?: string; during_capture?: "came" | "went" | "moved" };
+  raw_sockets: { pid?: number; name?: string; path?: string; origin?: string; fd?: number; family?: string; protocol?: string; protocol_number?: number; type?: string; interface?: string; address?: string; port_id?: number; groups?: number; namespace?: number; inode?: number; uid?: number; filter?: string; accepts?: string; program_id?: number; bytecode?: string };
   scripts: { pid?: number; name?: string; interpreter?: string; shell?: boolean; runs?: string; interactive?: boolean; script?: string; deleted?: boolean; upgraded?: boolean };
   syscalls: { table?: string; number?: number; handler?: bigint; in_kernel?: boolean; symbol?: string; module?: string };
   threads: { pid?: number; tid?: number; name?: string; state?: string; create_time?: string; virtual_address?: bigint };

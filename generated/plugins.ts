@@ -35,6 +35,52 @@ const accounts: PluginDefinition = {
     },
   },
 };
+const bpf_programs: PluginDefinition = {
+  name: "bpf_programs",
+  isShort: true,
+  builtinParameters: [],
+  summary: "eBPF programs and who holds them; a row for each place where one is attached.",
+  columns: [
+    { name: "id", type: "integer", doc: "As bpftool shows it." },
+    { name: "type", type: "text", doc: "Such as kprobe, xdp or cgroup_skb." },
+    { name: "program", type: "text", doc: "The name that its loader gave it." },
+    { name: "tag", type: "text", doc: "A hash of its instructions." },
+    { name: "load_time", type: "text", doc: "When it was loaded." },
+    { name: "uid", type: "integer", doc: "Who loaded it." },
+    { name: "bytes", type: "integer", doc: "Of its instructions." },
+    { name: "maps", type: "text", doc: "The ids of those that it uses." },
+    { name: "helpers", type: "text", doc: "The kernel functions that it calls." },
+    { name: "attach_type", type: "text", doc: "Such as kretprobe, fentry, tc_egress or cgroup_device. Absent if no place was found." },
+    { name: "target", type: "text", doc: "The function, tracepoint, cgroup, interface or socket." },
+    { name: "namespace", type: "integer", doc: "The network namespace, as /proc/pid/ns/net numbers it." },
+    { name: "pid", type: "pid", doc: "A process that holds it, its link, perf event or socket: the one of the worst origin." },
+    { name: "name", type: "text", doc: "That process's name." },
+    { name: "path", type: "text", doc: "That process's program." },
+    { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
+    { name: "pids", type: "text", doc: "All that do." },
+    { name: "links", type: "text", doc: "The ids of its links." },
+    { name: "pinned", type: "text", doc: "The files of bpffs that hold it or a link to it." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "bpf_programs", options: {}, columns: { id: { from: ["id"], type: "integer" }, type: { from: ["type"], type: "text" }, program: { from: ["program"], type: "text" }, tag: { from: ["tag"], type: "text" }, load_time: { from: ["load_time"], type: "text" }, uid: { from: ["uid"], type: "integer" }, bytes: { from: ["bytes"], type: "integer" }, maps: { from: ["maps"], type: "text" }, helpers: { from: ["helpers"], type: "text" }, attach_type: { from: ["attach_type"], type: "text" }, target: { from: ["target"], type: "text" }, namespace: { from: ["namespace"], type: "integer" }, pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" }, pids: { from: ["pids"], type: "text" }, links: { from: ["links"], type: "text" }, pinned: { from: ["pinned"], type: "text" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
 const cached_files: PluginDefinition = {
   name: "cached_files",
   isShort: true,
@@ -497,6 +543,86 @@ const host: PluginDefinition = {
       linux: {
         routes: [
           { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
+const interfaces: PluginDefinition = {
+  name: "interfaces",
+  isShort: true,
+  builtinParameters: [],
+  summary: "Network interfaces of every namespace, with their addresses.",
+  columns: [
+    { name: "namespace", type: "integer", doc: "The network namespace, as /proc/pid/ns/net numbers it." },
+    { name: "index", type: "integer", doc: "Its number in that namespace." },
+    { name: "name", type: "text", doc: "Its name." },
+    { name: "kind", type: "text", doc: "Of a virtual one, such as veth or bridge." },
+    { name: "up", type: "bool", doc: "Whether it was set up." },
+    { name: "state", type: "text", doc: "Its operational state." },
+    { name: "mac", type: "text", doc: "Its hardware address." },
+    { name: "mtu", type: "integer", doc: "Its largest packet." },
+    { name: "addresses", type: "text", doc: "IPv4 and IPv6, with prefix lengths, between spaces." },
+    { name: "master", type: "text", doc: "The bridge or bond that it is part of." },
+    { name: "promiscuous", type: "bool", doc: "It takes packets for other machines, as a bridge's ports do." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "interfaces", options: {}, columns: { namespace: { from: ["namespace"], type: "integer" }, index: { from: ["index"], type: "integer" }, name: { from: ["name"], type: "text" }, kind: { from: ["kind"], type: "text" }, up: { from: ["up"], type: "bool" }, state: { from: ["state"], type: "text" }, mac: { from: ["mac"], type: "text" }, mtu: { from: ["mtu"], type: "integer" }, addresses: { from: ["addresses"], type: "text" }, master: { from: ["master"], type: "text" }, promiscuous: { from: ["promiscuous"], type: "bool" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
+const kernel_hooks: PluginDefinition = {
+  name: "kernel_hooks",
+  isShort: true,
+  builtinParameters: [],
+  summary: "kprobes, uprobes, and ftrace, tracepoint and netfilter hooks, each with its owner.",
+  columns: [
+    { name: "kind", type: "text", doc: "kprobe, kretprobe, uprobe, uretprobe, fprobe, ftrace, tracepoint or netfilter." },
+    { name: "target", type: "text", doc: "What is hooked; * is every function." },
+    { name: "enabled", type: "bool", doc: "False for a kprobe that is only defined." },
+    { name: "owner", type: "text", doc: "tracefs, perf, ebpf, livepatch, module or kernel; kprobe or fprobe where ftrace serves one; unknown if the handler lies in no known code." },
+    { name: "module", type: "text", doc: "The one that holds the handler, even if it is hidden." },
+    { name: "symbol", type: "text", doc: "The handler's name." },
+    { name: "handler", type: "u64", doc: "The function that is called." },
+    { name: "module_address", type: "address", doc: "That module's virtual_address in lsmod." },
+    { name: "namespace", type: "integer", doc: "The network namespace, as /proc/pid/ns/net numbers it." },
+    { name: "priority", type: "integer", doc: "A netfilter hook's." },
+    { name: "detail", type: "text", doc: "The trace event, or the nftables chain." },
+    { name: "pid", type: "pid", doc: "A process that holds its perf event." },
+    { name: "name", type: "text", doc: "That process's name." },
+    { name: "path", type: "text", doc: "That process's program." },
+    { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "kernel_hooks", options: {}, columns: { kind: { from: ["kind"], type: "text" }, target: { from: ["target"], type: "text" }, enabled: { from: ["enabled"], type: "bool" }, owner: { from: ["owner"], type: "text" }, module: { from: ["module"], type: "text" }, symbol: { from: ["symbol"], type: "text" }, handler: { from: ["handler"], type: "u64" }, module_address: { from: ["module_address"], type: "address" }, namespace: { from: ["namespace"], type: "integer" }, priority: { from: ["priority"], type: "integer" }, detail: { from: ["detail"], type: "text" }, pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" } } },
         ],
       },
       mac: {
@@ -1081,6 +1207,53 @@ const psxview: PluginDefinition = {
     },
   },
 };
+const raw_sockets: PluginDefinition = {
+  name: "raw_sockets",
+  isShort: true,
+  builtinParameters: [],
+  summary: "Packet, raw and netlink sockets, with their filters; a row for each process that holds one.",
+  columns: [
+    { name: "pid", type: "pid", doc: "Absent for the kernel's own." },
+    { name: "name", type: "text", doc: "The process's name." },
+    { name: "path", type: "text", doc: "That process's program." },
+    { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
+    { name: "fd", type: "integer", doc: "Its descriptor." },
+    { name: "family", type: "text", doc: "packet, raw, raw6 or netlink." },
+    { name: "protocol", type: "text", doc: "Such as all, arp, icmp or uevent." },
+    { name: "protocol_number", type: "integer", doc: "The same as a number." },
+    { name: "type", type: "text", doc: "raw, dgram or packet." },
+    { name: "interface", type: "text", doc: "The one that it is bound to." },
+    { name: "address", type: "text", doc: "A raw socket's local address." },
+    { name: "port_id", type: "integer", doc: "A netlink socket's." },
+    { name: "groups", type: "integer", doc: "The first 32 netlink groups that it listens to, as bits." },
+    { name: "namespace", type: "integer", doc: "The network namespace, as /proc/pid/ns/net numbers it." },
+    { name: "inode", type: "integer", doc: "As /proc shows it." },
+    { name: "uid", type: "integer", doc: "Who opened it." },
+    { name: "filter", type: "text", doc: "classic or ebpf." },
+    { name: "accepts", type: "text", doc: "What a packet socket's classic filter can pass: such as dhcp or arp, other, or nothing." },
+    { name: "program_id", type: "integer", doc: "An eBPF filter's id in bpf_programs." },
+    { name: "bytecode", type: "text", doc: "A classic filter, as bpf_dbg loads it." },
+  ],
+  redactions: [],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "raw_sockets", options: {}, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" }, fd: { from: ["fd"], type: "integer" }, family: { from: ["family"], type: "text" }, protocol: { from: ["protocol"], type: "text" }, protocol_number: { from: ["protocol_number"], type: "integer" }, type: { from: ["type"], type: "text" }, interface: { from: ["interface"], type: "text" }, address: { from: ["address"], type: "text" }, port_id: { from: ["port_id"], type: "integer" }, groups: { from: ["groups"], type: "integer" }, namespace: { from: ["namespace"], type: "integer" }, inode: { from: ["inode"], type: "integer" }, uid: { from: ["uid"], type: "integer" }, filter: { from: ["filter"], type: "text" }, accepts: { from: ["accepts"], type: "text" }, program_id: { from: ["program_id"], type: "integer" }, bytecode: { from: ["bytecode"], type: "text" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+    },
+  },
+};
 const scripts: PluginDefinition = {
   name: "scripts",
   isShort: true,
@@ -1186,4 +1359,4 @@ const threads: PluginDefinition = {
     },
   },
 };
-export const pluginDefinitions: readonly PluginDefinition[] = [accounts, cached_files, clock, cmdline, cmdscan, containers, credentials, cron, dlllist, dmesg, envars, executables, extract_files, host, library_origins, lsmod, lsof, malfind, maps, memdump, modxview, mounts, namespaces, netscan, program_files, pslist, psscan, pstree, psxview, scripts, syscalls, threads];
+export const pluginDefinitions: readonly PluginDefinition[] = [accounts, bpf_programs, cached_files, clock, cmdline, cmdscan, containers, credentials, cron, dlllist, dmesg, envars, executables, extract_files, host, interfaces, kernel_hooks, library_origins, lsmod, lsof, malfind, maps, memdump, modxview, mounts, namespaces, netscan, program_files, pslist, psscan, pstree, psxview, raw_sockets, scripts, syscalls, threads];

@@ -123,7 +123,7 @@ export const resultSeverity = result.enum(["info", "low", "medium", "high", "cri
 
 export type ResultSeverity = z.input<typeof resultSeverity>;
 
-export const resultFindingKind = result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "preloaded_library", "deleted_library", "temporary_library", "temporary_program", "deleted_script", "socket_shell", "service_shell", "root_account", "open_account", "cron_entry", "suspicious_connection", "suspicious_listener", "suspicious_command"]);
+export const resultFindingKind = result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "preloaded_library", "deleted_library", "temporary_library", "temporary_program", "deleted_script", "socket_shell", "service_shell", "root_account", "open_account", "cron_entry", "packet_socket", "ebpf_program", "kernel_hook", "unsigned_module", "suspicious_connection", "suspicious_listener", "suspicious_command"]);
 
 export type ResultFindingKind = z.input<typeof resultFindingKind>;
 
@@ -160,6 +160,16 @@ export const resultFindingEvidence = result.record({
   handler: result.text().optional(),
   /** The kernel module that holds the handler. */
   module: result.text().optional(),
+  /** The module's. */
+  taints: result.text().optional(),
+  /** What is hooked or listened to. */
+  target: result.text().optional(),
+  /** Of the eBPF programs. */
+  program_ids: result.text().optional(),
+  /** Their names. */
+  programs: result.text().optional(),
+  /** Their files in bpffs. */
+  pinned: result.text().optional(),
   /** The program or mapped file. */
   path: result.text().optional(),
   /** The command. */

@@ -16,6 +16,11 @@ fields:
   number: { type: integer, optional: true, doc: The system call. }
   handler: { type: text, optional: true, doc: Where its entry points. }
   module: { type: text, optional: true, doc: The kernel module that holds the handler. }
+  taints: { type: text, optional: true, doc: The module's. }
+  target: { type: text, optional: true, doc: What is hooked or listened to. }
+  program_ids: { type: text, optional: true, doc: Of the eBPF programs. }
+  programs: { type: text, optional: true, doc: Their names. }
+  pinned: { type: text, optional: true, doc: Their files in bpffs. }
   path: { type: text, optional: true, doc: The program or mapped file. }
   command_line: { type: text, optional: true, redact: options, doc: The command. }
   time: { type: text, optional: true, doc: "When the command was entered, or the file changed." }

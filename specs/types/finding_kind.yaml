@@ -22,6 +22,10 @@ values:
   - root_account
   - open_account
   - cron_entry
+  - packet_socket
+  - ebpf_program
+  - kernel_hook
+  - unsigned_module
   - suspicious_connection
   - suspicious_listener
   - suspicious_command

@@ -20,10 +20,10 @@ interface Advice {
 
 // Patterns, since findings may also come from other tools.
 const HIDDEN = /hidden(?!_module)|unlinked/;
-const KERNEL = /hidden_module|hooked/;
+const KERNEL = /hidden_module|hooked|kernel_hook|ebpf_program|unsigned_module/;
 const LINEAGE = /parent|child|masquerad|singleton|lookalike|wrong_path|fake_kernel_thread|service_shell/;
 const CODE = /inject|malfind|executable|library|temporary_program|deleted_script/;
-const NETWORK = /connection|network|listen|c2|(^|_)port|socket_shell/;
+const NETWORK = /connection|network|listen|c2|(^|_)port|socket_shell|packet_socket/;
 const COMMAND = /command|cron/;
 
 const ADVICE: readonly Advice[] = [
@@ -53,7 +53,7 @@ const ADVICE: readonly Advice[] = [
   {
     phase: "validation",
     action:
-      "Find out which module changed the kernel, and when it was loaded. Security products also do this. Until then, distrust what the host's own tools report.",
+      "Find out which module or program changed the kernel, and when it was loaded. Security products also do this. Until then, distrust what the host's own tools report.",
     tools: ["memory_list_kernel_modules", "memory_run_plugin"],
     applies: (kind) => KERNEL.test(kind),
   },

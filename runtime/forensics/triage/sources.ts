@@ -47,6 +47,9 @@ export function routesOfSource(source: Source, os: Os): Route[] {
       return routesOf(source).map(examiningRegions);
     case "modules":
       return routesOf("modxview");
+    case "lsmod":
+      // Only this engine tells whether a module is signed.
+      return routesOf(source).filter(({ engine }) => engine === "builtin");
     case "history":
       return routesOf("cmdscan");
     default:

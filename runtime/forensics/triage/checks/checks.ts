@@ -5,6 +5,7 @@ import { suspiciousCommandLines, suspiciousHistory } from "./commands";
 import type { Finding } from "./finding";
 import { hiddenModules, hiddenProcesses, hookedSystemCalls } from "./hidden";
 import { injectedCode, suspiciousConnections } from "./injected";
+import { bpfPrograms, kernelHooks, sniffers, unsignedModules } from "./kernel-hooks";
 import { preloadedLibraries, strayLibraries } from "./libraries";
 import { fakeKernelThreads, filelessPrograms, lookalikeNames, wrongPaths } from "./masquerading";
 import { duplicateSingletons, wrongParents } from "./parents";
@@ -166,6 +167,24 @@ export const CHECKS: readonly Check[] = [
   },
   { name: "hidden_modules", topic: "kernel", systems: ["linux"], needs: ["modules"], find: hiddenModules },
   { name: "system_calls", topic: "kernel", systems: ["linux"], needs: ["syscalls"], find: hookedSystemCalls },
+  { name: "packet_sockets", topic: "network", systems: ["linux"], needs: ["raw_sockets"], find: sniffers },
+  { name: "ebpf_programs", topic: "kernel", systems: ["linux"], needs: ["bpf_programs"], find: bpfPrograms },
+  {
+    name: "kernel_hooks",
+    topic: "kernel",
+    systems: ["linux"],
+    needs: ["kernel_hooks", "lsmod"],
+    blindSpot: "Patched kernel code, and function pointers that were replaced outside the system-call tables.",
+    find: kernelHooks,
+  },
+  {
+    name: "unsigned_modules",
+    topic: "kernel",
+    systems: ["linux"],
+    needs: ["lsmod"],
+    uses: ["kernel_hooks"],
+    find: unsignedModules,
+  },
 ];
 
 export const checksFor = (os: Os, topic?: Topic): Check[] =>

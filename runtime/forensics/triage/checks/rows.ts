@@ -34,6 +34,10 @@ export const ROW_SHAPES = {
   scripts: pluginRows.scripts.required({ pid: true }),
   library_origins: pluginRows.library_origins.required({ path: true }),
   cron: pluginRows.cron,
+  raw_sockets: pluginRows.raw_sockets.omit({ bytecode: true }),
+  bpf_programs: pluginRows.bpf_programs,
+  kernel_hooks: pluginRows.kernel_hooks.required({ kind: true, target: true, owner: true }),
+  lsmod: pluginRows.lsmod,
   syscalls: syscalls.required({ table: true, number: true, handler: true, in_kernel: true }),
 };
 
@@ -65,6 +69,10 @@ export const emptyTables = (os: Os): Tables => ({
   scripts: [],
   library_origins: [],
   cron: [],
+  raw_sockets: [],
+  bpf_programs: [],
+  kernel_hooks: [],
+  lsmod: [],
   syscalls: [],
 });
 

@@ -1,0 +1,79 @@
+// The processes that hold a socket, an eBPF program or a perf event open.
+import { descriptorsOf, filePath } from "../../kernel/files";
+import { orGap, required } from "../../kernel/kernel";
+import { memoryOf } from "../../kernel/tasks";
+import type { TypedObject } from "../../memory/object";
+import { DELETED, isPackagePath, isScratchPath } from "../triage/checks/paths";
+import { invocationOf } from "./interpreters";
+import { isFromPackage } from "./origins";
+import { type PluginContext, perProcess } from "./plugin";
+
+const ORIGINS = ["temporary", "local", "interpreter", "package"] as const;
+
+export interface Holder {
+  readonly pid: number;
+  readonly name: string;
+  readonly path?: string;
+  readonly origin?: (typeof ORIGINS)[number];
+}
+
+export interface HeldFile<Kind> {
+  readonly kind: Kind;
+  /** The file's `private_data`. */
+  readonly object: TypedObject;
+  readonly fd: number;
+  readonly holder: Holder;
+}
+
+/** The type of each kind's `private_data`, by the `file_operations` of its files. */
+const KINDS = {
+  socket: ["socket_file_ops"],
+  bpf_prog: ["bpf_prog_fops"],
+  bpf_link: ["bpf_link_fops", "bpf_link_fops_poll"],
+  perf_event: ["perf_fops"],
+};
+
+function programOf({ kernel, onGap }: PluginContext<object>, task: TypedObject): Pick<Holder, "path" | "origin"> {
+  const file = memoryOf(task, onGap)?.follow("exe_file");
+  if (!file) return {};
+  const path = filePath(kernel, file);
+  // A package's program is deleted by its upgrade. An interpreter's package says nothing of its script.
+  if (isPackagePath(path) && isFromPackage(required(file, "f_inode"))) {
+    return { path, origin: invocationOf(path, () => [path]) ? "interpreter" : "package" };
+  }
+  return { path, origin: isScratchPath(path) || path.endsWith(DELETED) ? "temporary" : "local" };
+}
+
+/** Every descriptor of these kinds, and `undefined` now and then. */
+export function heldFiles<Kind extends keyof typeof KINDS>(
+  context: PluginContext<object>,
+  kinds: readonly Kind[],
+): Iterable<HeldFile<Kind> | undefined> {
+  const { kernel, onGap } = context;
+  const byOperations = new Map(
+    kinds.flatMap((kind) =>
+      KINDS[kind].flatMap((name) => kernel.symbols.named(name)).map(({ address }) => [address, kind] as const),
+    ),
+  );
+  return perProcess({ ...context, params: {} }, function* (task, owner) {
+    let holder: Holder | undefined;
+    const seen = new Set<bigint>();
+    for (const { fd, file } of descriptorsOf(kernel, task, onGap)) {
+      if (seen.has(file.address)) continue;
+      seen.add(file.address);
+      const held = orGap(`Descriptor ${fd} of pid ${owner.pid}`, onGap, () => {
+        const kind = byOperations.get(file.integer("f_op"));
+        return kind && { kind, object: kernel.object(kind, file.integer("private_data")) };
+      });
+      if (!held) continue;
+      holder ??= { ...owner, ...orGap(`The program of pid ${owner.pid}`, onGap, () => programOf(context, task)) };
+      yield { ...held, fd, holder };
+    }
+  });
+}
+
+/** Of several holders, the one that is least to be trusted, and then the newest. */
+export const foremostHolder = (holders: Iterable<Holder>): Holder | undefined =>
+  [...holders].sort(
+    (a, b) => ORIGINS.indexOf(a.origin ?? "local") - ORIGINS.indexOf(b.origin ?? "local") || b.pid - a.pid,
+  )[0];
