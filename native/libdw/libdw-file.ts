@@ -6,8 +6,8 @@ const ELF_C_READ_MMAP = 8;
 const DWARF_C_READ = 0;
 /** libdw's mark for "looked for and not found". Without it, it would open whatever path the file names. */
 const NO_SHARED_FILE = -1;
-/** x86-64 numbers its general registers and the return address 0 to 16; i386 uses fewer. */
-const REGISTERS = 17;
+/** x86-64 numbers its general registers and the return address 0 to 16; i386 uses fewer, and arm64 0 to 31. */
+const [REGISTERS, MOST_REGISTERS] = [17, 32];
 
 /** Each is a path, or the bytes themselves. */
 export interface DwarfSources {
@@ -22,6 +22,8 @@ export interface UnwindRule {
   /** By DWARF number, where each register was saved; empty if it was not. */
   readonly saved: readonly (readonly Operation[])[];
   readonly returnRegister: number;
+  /** The return address is still in that register, as in a leaf. If it is neither there nor saved, there is no caller. */
+  readonly keepsReturnRegister?: boolean;
   readonly isSignalFrame: boolean;
 }
 
@@ -36,11 +38,14 @@ function ruleOf(frame: Handle): UnwindRule {
   const isSignalFrame = first.number !== 0;
   const operations = (status: number): Operation[] =>
     status === 0 ? readOperations(first.pointer, second.number) : [];
+  // libdw gives a null list for a register that is unchanged, and an empty one for one that is undefined.
+  const status = libdw().dwarf_frame_register(frame, returnRegister, spareOperations, first.out, second.out);
   return {
     returnRegister,
+    keepsReturnRegister: status === 0 && !first.pointer,
     isSignalFrame,
     frameAddress: operations(libdw().dwarf_frame_cfa(frame, first.out, second.out)),
-    saved: Array.from({ length: REGISTERS }, (_, register) =>
+    saved: Array.from({ length: returnRegister < REGISTERS ? REGISTERS : MOST_REGISTERS }, (_, register) =>
       operations(libdw().dwarf_frame_register(frame, register, spareOperations, first.out, second.out)),
     ),
   };

@@ -4,10 +4,11 @@
 // 1. Make a folder beside x86/ that exports an `Arch`, and add it to ARCHES. Dumps are matched to it by `elfMachine`
 //    and `minidump.processor`, and a core's AT_PAGESZ chooses among its `pageSizes`.
 // 2. Take `coreRegisters` from the kernel's `user_regs_struct`, `dwarf` from the psABI, and `systemCalls` from the
-//    kernel's table. Add the notes that hold its vector registers to formats/elf/core-notes.ts.
+//    kernel's table. Add the notes that hold its vector registers to formats/elf/core-notes.ts, unless NT_PRFPREG does.
 // 3. Write `decode` and `newListing` over a disassembler that loads on first use, and `unwinding` for code without
 //    unwind information.
-// 4. Check what is guarded by `pointerSize` in crash/ and symbols/: it knows glibc's and the C++ ABI's layouts on x86-64.
+// 4. Check what is guarded by `pointerSize` in crash/ and symbols/: it knows the layouts of glibc's locks and of C++
+//    exceptions that x86-64 and arm64 share.
 // 5. Add its registers to the pattern in the architecture test, which also lists what is written for x86 alone.
 // Machine images also need its page tables, and live processes a tracer and a native library. Hooks stay x86-only.
 import type { AddressSpace, Fault, Span } from "../memory/address-space";
@@ -20,6 +21,8 @@ export type RegisterValues = Readonly<Record<string, bigint>>;
 export interface Arch {
   readonly name: string;
   readonly pointerSize: 4 | 8;
+  /** Of the half of a 64-bit address space that programs use, unless they ask for more. */
+  readonly addressBits: number;
   /** Those that a kernel may be built for, the usual one first. */
   readonly pageSizes: readonly [bigint, ...bigint[]];
 
@@ -48,6 +51,16 @@ export interface Arch {
   /** An address without the bits that the processor ignores. Absent if there are none. */
   untagged?(address: bigint): bigint;
 
+  /** Where return addresses may be signed in their unused bits. */
+  readonly signatures?: {
+    /** Holds those bits, if the dump records them. */
+    readonly maskRegister: string;
+    /** What an address may have been before it was signed, the likeliest first. */
+    candidates(address: bigint, mask: bigint | undefined): bigint[];
+  };
+  /** The format of a `long double` of more than 8 bytes. */
+  readonly longDouble: "extended" | "quad";
+
   readonly elfMachine: number;
   /** The psABI's numbers of COPY, GLOB_DAT, JUMP_SLOT and IRELATIVE. */
   readonly relocations: Readonly<Record<"copy" | "globalData" | "jumpSlot" | "indirect", number>>;
@@ -55,6 +68,8 @@ export interface Arch {
   readonly threadLocals: "above" | "below";
   /** The members of `user_regs_struct`, a word each, as ptrace and NT_PRSTATUS give them. */
   readonly coreRegisters: readonly string[];
+  /** By the type of a core's note, the further registers that it holds, a word each. */
+  readonly coreNotes?: Readonly<Record<number, readonly string[]>>;
   /** How much of its word one of those fills. */
   bitsOf(register: string): number;
   readonly minidump: { readonly processor: number; readonly context: ContextLayout };
@@ -63,6 +78,7 @@ export interface Arch {
   readonly convention?: CallingConvention;
   readonly systemCalls: SystemCallAbi;
   readonly signalFrame?: SignalFrame;
+  readonly threadDescriptor?: ThreadDescriptor;
 
   /** Matches the text of what a linker's stub runs before its jump. */
   readonly stubSetup: RegExp;
@@ -127,6 +143,19 @@ export interface SystemCallAbi {
    * at the pc. The number is then -1 unless the thread is blocked.
    */
   recover?(space: AddressSpace, registers: RegisterValues, isEmulated?: boolean): RegisterValues;
+}
+
+export type WordReader = (address: bigint) => bigint | undefined;
+
+/** glibc's `struct pthread`. */
+export interface ThreadDescriptor {
+  readonly tidOffset: bigint;
+  /** The word at one offset holds the address of another, by which a descriptor is found in memory. */
+  readonly selfPointer: { readonly at: bigint; readonly to: bigint };
+  isAt(word: WordReader, address: bigint): boolean;
+  /** That of the thread with this thread pointer. Nothing under another C library. */
+  of(word: WordReader, threadPointer: bigint): bigint | undefined;
+  threadPointerOf(word: WordReader, descriptor: bigint): bigint | undefined;
 }
 
 export const SIGNAL_FRAME = "<signal handler called>";

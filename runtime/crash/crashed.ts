@@ -9,7 +9,8 @@ import { regionAt } from "../memory/address-space";
 import { readUnsigned } from "../symbols/symbols";
 import type { Crash } from "../targets/target";
 import { explainCrash, explainHandledFault, explainRelayed, isSentByItself, mayHideFault } from "./analysis/cause";
-import { type Evidence, type FaultingInstruction, ownFrame, type Verdict } from "./analysis/evidence";
+import { type FaultingInstruction, ownFrame, type Verdict } from "./analysis/evidence";
+import type { Evidence } from "./analysis/memory-fault";
 import { isBlocked, waitsOnFutex } from "./analysis/waits";
 import { type Examination, handledSignal, interruptions, type ThreadPoint, underHandlers } from "./context";
 import { examineFrame, mendLines } from "./guilty-frame";
@@ -50,7 +51,9 @@ function describeInstruction(
     mnemonic,
     text,
     accesses,
-    destination: ["return", "indirect_call", "indirect_jump"].includes(flow) ? soleValue() : undefined,
+    // With a link register, a branch goes anywhere and the fault comes at its destination.
+    destination:
+      !arch.linkRegister && ["return", "indirect_call", "indirect_jump"].includes(flow) ? soleValue() : undefined,
     divisor: mnemonic === "div" || mnemonic === "idiv" ? soleValue() : undefined,
   };
 }
@@ -85,6 +88,7 @@ async function examine(examination: Examination, crash: Crash, point: ThreadPoin
     programCounter === undefined ? undefined : await decodeInstructions(target, programCounter, SHOWN_INSTRUCTIONS);
   const [instruction] = decoded?.instructions ?? [];
   const evidence: Evidence = {
+    arch: target.arch,
     crash,
     ...identify(examination, crash),
     wasBlocked: isBlocked(target.arch, registers),

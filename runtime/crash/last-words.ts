@@ -14,14 +14,14 @@ const SANITIZER_STACK_BYTES = 4096;
 const ASSERTION_FRAMES = 10;
 /** Those of redis and its forks, and of PostgreSQL. */
 const REPORTS_ASSERTION = /^(_(server|redis)(Assert(WithInfo)?|Panic)|ExceptionalCondition)$/;
-const CALL = 0xe8;
+const CALL_BYTES = 5n;
 const JUMP_REACH = 0x10000n;
 /** In hex: a `lea` relative to the pc, `mov r32, imm32`, and a `mov` or `xor` between registers. */
 const ARGUMENT_LOAD = "4[8c]8d[0-3][5d].{8}|(?:41)?b[89a-f].{8}|4[89cd]89[c-f].|31[c-f].";
 const ARGUMENT_LOADS = new RegExp(`^(?:..)*?((?:${ARGUMENT_LOAD})+)$`);
 /** "GNUCC++\0", which begins the unwinder's part of an exception's header. */
 const GNU_CXX_CLASS = 0x474e5543432b2b00n;
-/** From that word, by the Itanium C++ ABI on x86-64. */
+/** From that word, by the Itanium C++ ABI on 64-bit systems. */
 const HEADER = { references: -96n, type: -80n, object: 32n };
 const HOLDS_MESSAGE =
   /^std::(runtime_error|logic_error|system_error|invalid_argument|out_of_range|(domain|length|range|overflow|underflow)_error)$/;
@@ -147,14 +147,12 @@ function stringsPassedAt(space: AddressSpace, call: bigint): string | undefined 
 }
 
 /** The function that reports the failure may have left the stack by a tail call, but the call to it is still there. */
-function failedAssertion({ space, symbols }: Target, frames: readonly StackFrame[]): LastWords["assertion"] {
+function failedAssertion({ arch, space, symbols }: Target, frames: readonly StackFrame[]): LastWords["assertion"] {
   for (const caller of frames.slice(1, ASSERTION_FRAMES).reverse()) {
-    const call = caller.address - 5n;
-    const code = Buffer.from(space.read(call, 5).bytes);
-    if (code.length < 5 || code[0] !== CALL) continue;
-    const { symbol } = symbols.describe(BigInt.asUintN(64, caller.address + BigInt(code.readInt32LE(1))));
+    const callee = arch.unwinding.calleeBefore(space, caller.address);
+    const symbol = callee === undefined ? undefined : symbols.describe(BigInt.asUintN(64, callee)).symbol;
     if (symbol?.offset !== 0n || !REPORTS_ASSERTION.test(symbol.name)) continue;
-    const strings = stringsPassedAt(space, call);
+    const strings = arch.name === "x86-64" ? stringsPassedAt(space, caller.address - CALL_BYTES) : undefined;
     const innermost = frames.find(({ address }) => address === caller.address) ?? caller;
     return { caller: innermost, text: `${symbol.name}(${strings ?? "…"})` };
   }

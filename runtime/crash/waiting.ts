@@ -12,7 +12,7 @@ import { readUnsigned, symbolText } from "../symbols/symbols";
 import { innerId, readProcLink } from "../targets/live/linux/procfs";
 import type { ThreadState } from "../targets/target";
 import { hasFrame, isLibc, ownFrame, spellFrame } from "./analysis/evidence";
-import { idInDescriptor, type Memory } from "./analysis/glibc-locks";
+import { idOfThread, type Memory } from "./analysis/glibc-locks";
 import { explainWaits, type Hang, type Runtime } from "./analysis/hang";
 import { type Wait, type WaitContext, waitOf } from "./analysis/waits";
 import type { Examination } from "./context";
@@ -22,11 +22,12 @@ type Group = NonNullable<CrashReportOutput["threads"]>[number] & { readonly tids
 
 /** Linux gives a thread another tid in each pid namespace. Locks and signals hold the innermost. */
 export function idOf({ target }: Examination, { tid, registers }: ThreadState): number | undefined {
-  const described = idInDescriptor(memoryOf(target), threadPointerOf(target.arch, registers)) || undefined;
+  const described = idOfThread(memoryOf(target), threadPointerOf(target.arch, registers)) || undefined;
   return described ?? (target.kind === "live" ? innerId(target.pid, tid) : undefined);
 }
 
-const memoryOf = ({ space }: Examination["target"]): Memory => ({
+const memoryOf = ({ arch, space }: Examination["target"]): Memory => ({
+  arch,
   readUnsigned: (address, size) => readUnsigned(space, address, size),
 });
 
@@ -48,7 +49,6 @@ function threadIds(examination: Examination): Pick<WaitContext, "tidsById" | "kn
 function waitContextOf(examination: Examination): WaitContext {
   const { target } = examination;
   return {
-    arch: target.arch,
     ...memoryOf(target),
     ...threadIds(examination),
     isStatic: !target.symbols.modules().some(({ name }) => isLibc(name) || name.startsWith("ld-")),

@@ -28,6 +28,8 @@ export class RegisterState {
   readonly space: AddressSpace;
   readonly wordBytes: 4 | 8;
   readonly registers: Registers;
+  /** Also those that have no DWARF number. */
+  readonly named: ThreadState["registers"];
   readonly pc: number;
   readonly sp: number;
   readonly bp: number;
@@ -36,6 +38,7 @@ export class RegisterState {
 
   constructor({ space, arch }: Pick<Target, "space" | "arch">, { registers, snapshot }: ThreadState) {
     this.wordBytes = arch.pointerSize;
+    this.named = registers;
     this.registers = arch.dwarf.names.map((name) => registers[name]);
     ({ pc: this.pc, sp: this.sp, framePointer: this.bp } = arch.dwarf);
     const start = this.registers[this.sp] ?? 0n;

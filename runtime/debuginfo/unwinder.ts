@@ -6,6 +6,7 @@ import type { FrameSize } from "../arch/arch";
 import { toHex } from "../contract";
 import { pacer } from "../support/pacing";
 import type { ThreadState } from "../targets/target";
+import { LinkRegister } from "./link-register";
 import { peCaller } from "./pe-unwind";
 import {
   applyRule,
@@ -50,6 +51,8 @@ interface Cursor {
   readonly isGuessed?: boolean;
   /** The frame below it is not in code. That casts doubt on this one only. */
   readonly followsWildJump?: boolean;
+  /** See `LinkedCaller`. */
+  readonly hasLeastStackPointer?: boolean;
 }
 
 /** There is no caller. `cut` says why, unless the stack is whole. */
@@ -70,7 +73,8 @@ const isThreadStart = (session: DebugInfoSession, address: bigint): boolean =>
   session.moduleAt(address)?.name.toLowerCase() === "ntdll.dll";
 
 /** The rule leaves the return address undefined. */
-const isOutermost = (rule: UnwindRule | undefined): boolean => rule?.saved[rule.returnRegister]?.length === 0;
+const isOutermost = (rule: UnwindRule | undefined): boolean =>
+  rule?.saved[rule.returnRegister]?.length === 0 && !rule.keepsReturnRegister;
 
 export class Unwinder {
   private readonly rules = new Map<bigint, UnwindRule | undefined>();
@@ -91,6 +95,7 @@ export class Unwinder {
     const physicalFrames: PhysicalFrame[] = [];
     let framePointer: bigint | undefined;
     const end = (cut?: string): Unwound => ({ physicalFrames, cut, framePointer });
+    const link = LinkRegister.of(this.session, state);
     for (let cursor = first; ; ) {
       await this.pause();
       const isFirst = physicalFrames.length === 0;
@@ -98,14 +103,17 @@ export class Unwinder {
       if (address === undefined)
         return end(isFirst ? "its registers are not known" : "the next return address cannot be read");
       const instruction = cursor.wasInterrupted ? address : address - 1n;
-      const rule = await this.ruleAt(instruction);
+      const signal = link?.interrupted(cursor);
+      const rule = signal ? undefined : await this.ruleAt(instruction);
+      if (link && rule && cursor.hasLeastStackPointer)
+        cursor = { ...cursor, registers: link.withStackPointer(cursor.registers, rule) };
       const frame = {
         address,
         instruction,
         registers: cursor.registers,
         cfa: rule && cfaOf(rule, state, cursor.registers),
-        stackPointer: cursor.registers[state.sp],
-        isSignalFrame: rule?.isSignalFrame ?? false,
+        stackPointer: signal?.context ?? cursor.registers[state.sp],
+        isSignalFrame: rule?.isSignalFrame ?? signal !== undefined,
         isGuessed: Boolean(cursor.isGuessed || cursor.followsWildJump),
       };
       physicalFrames.push(frame);
@@ -121,10 +129,15 @@ export class Unwinder {
       }
       const caller = rule
         ? { registers: applyRule(rule, state, frame.registers, frame.cfa), wasInterrupted: frame.isSignalFrame }
-        : this.callerWithoutRule(state, frame, cursor, isFirst);
+        : signal
+          ? { registers: signal.saved, wasInterrupted: true }
+          : link
+            ? this.linkedCaller(link, frame, cursor)
+            : this.callerWithoutRule(state, frame, cursor, isFirst);
       if (!("registers" in caller)) return end(caller.cut);
       frame.cfa ??= caller.registers[state.sp];
-      const next = this.advance(state, frame, cursor, caller);
+      const registers = link && !caller.wasInterrupted ? link.afterCall(caller.registers) : caller.registers;
+      const next = this.advance(state, frame, cursor, { ...caller, registers });
       if (!("registers" in next)) return end(next.cut);
       cursor = next;
     }
@@ -151,6 +164,19 @@ export class Unwinder {
     const caller = known ?? guessCaller(session, state, registers);
     if (!caller) return { cut: `${toHex(address)} has no unwind information, and no caller could be guessed` };
     return { registers: caller, wasInterrupted: undone?.wasInterrupted, isGuessed: !known, followsWildJump };
+  }
+
+  /** The same where calls use a link register. */
+  private linkedCaller(link: LinkRegister, frame: PhysicalFrame, cursor: Cursor): Cursor | End {
+    const { address, instruction, registers } = frame;
+    if (!isCode(this.session, instruction)) {
+      const caller = cursor.wasInterrupted ? link.afterWildJump(registers) : undefined;
+      if (caller) return { ...caller, followsWildJump: true };
+      return { cut: `${toHex(address)} is not code, so the stack may be overwritten` };
+    }
+    const caller = link.guessCaller(registers);
+    if (caller || link.endsChain(registers)) return caller ?? {};
+    return { cut: `${toHex(address)} has no unwind information, and no caller could be guessed` };
   }
 
   /** Moves on to a frame's caller, unless that cannot be one. */

@@ -305,7 +305,7 @@ const CACHE_LAYOUTS = [
   { bins: 76, countBytes: 2, countsRoom: true },
 ];
 const SMALL_CACHE_BINS = 64;
-/** How far below the thread pointer to look. libc's variables lie below the program's. */
+/** How far from the thread pointer to look. libc's variables lie beyond the program's. */
 const TLS_REACHES = [1n << 11n, 1n << 16n, 1n << 24n];
 
 interface Cache {
@@ -352,18 +352,21 @@ export function findCaches(
   const firsts = new Set(glibc.arenas.flatMap(({ areas }) => (areas.at(-1)?.start ?? 0n) + HEADER));
   const scoreOf = (cache: Cache | undefined): number =>
     cache ? 2 * Number(firsts.has(cache.address)) + (cache.isSound ? 1 + 2 * Number(cache.isTelling) : 0) : 0;
+  const isAbove = target.arch.threadLocals === "above";
   const scores = new Map<bigint, number>();
   const bestScore = (): number => Math.max(0, ...scores.values());
   for (const reach of TLS_REACHES) {
     if (bestScore() > 1) break;
     scores.clear();
     for (const pointer of reach === TLS_REACHES[0] ? threadPointers : threadPointers.slice(0, 2)) {
-      const length = earlier(reach, pointer - (regionAt(target.space.regions(), pointer - 1n)?.start ?? pointer));
-      const words = wordsAt(target, pointer - length, Number(length / 8n));
+      const { start = pointer, end = pointer } = regionAt(target.space.regions(), pointer - 1n) ?? {};
+      const length = earlier(reach, isAbove ? end - pointer : pointer - start);
+      const below = isAbove ? 0n : length;
+      const words = wordsAt(target, pointer - below, Number(length / 8n));
       for (let index = 0; index < words.length; index++) {
         const word = words[index];
         const score = word && word % HEADER === 0n ? scoreOf(cacheAt(target, kernel, word)) : 0;
-        const offset = length - BigInt(8 * index);
+        const offset = below - BigInt(8 * index);
         if (score > 0) scores.set(offset, (scores.get(offset) ?? 0) + score);
       }
     }

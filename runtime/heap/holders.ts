@@ -16,7 +16,7 @@ import type { Root } from "./roots";
 const MOST_APART = 24;
 const MOST_HOLDERS = 16_000;
 const NEIGHBOUR_BYTES = 32n;
-/** The thread descriptor above the thread pointer, and the libraries' variables below the program's. */
+/** The thread descriptor on one side of the thread pointer, and the libraries' variables beyond the program's. */
 const [DESCRIPTOR_BYTES, LIBRARY_TLS_BYTES] = [0x900n, 0x400n];
 
 const MOST_FRAMES = 512;
@@ -117,7 +117,8 @@ export class RootNames {
     if (kind === "register" && !thread) return "the kernel, for epoll";
     const owner = threads.find(({ registers }) => {
       const pointer = threadPointerOf(target.arch, registers) ?? 0n;
-      return address >= pointer - this.tlsBytes && address < pointer + DESCRIPTOR_BYTES;
+      const distance = target.arch.threadLocals === "above" ? pointer - 1n - address : address - pointer;
+      return distance >= -this.tlsBytes && distance < DESCRIPTOR_BYTES;
     });
     if (owner) return `thread-local storage of thread ${owner.tid}`;
     if (kind === "global") return placeText(target.symbols.describe(address)) ?? toHex(address);

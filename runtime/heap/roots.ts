@@ -1,7 +1,7 @@
 // Where pointers into the heap may be kept: registers, the live part of each stack, and all other memory that is or
 // was writable, since another allocator or a JIT may hold the only pointer to a block.
 import type { RootSpan } from "../../native/heap/heap";
-import { threadPointerOf } from "../arch/arch";
+import { MIN_PAGE_SIZE, threadPointerOf, type WordReader } from "../arch/arch";
 import {
   byStart,
   type Extent,
@@ -13,13 +13,20 @@ import {
   uncovered,
 } from "../memory/address-space";
 import { ElfModule } from "../symbols/elf-module";
+import { readUnsigned } from "../symbols/symbols";
 import type { Target, ThreadState } from "../targets/target";
 import { isAnonymous, wordsAt } from "./glibc";
 
-/** `struct pthread` lies at the thread pointer, within this many bytes of the end of its stack. */
-const DESCRIPTOR_BYTES = 0x1400;
-/** Its thread id, and the end of the fields that may look like a start and a size. */
-const [TID_WORD, LATE_WORDS] = [90, 160];
+/** `struct pthread` lies within this many bytes of the end of its stack, but for thread-locals that are above it. */
+const [DESCRIPTOR_BYTES, THREAD_LOCAL_BYTES] = [0x1400, 0x10000];
+/** From its thread id to the end of the fields that may look like a start and a size. */
+const EARLY_WORDS = 70;
+
+const wordsIn =
+  ({ space }: Target): WordReader =>
+  (address) =>
+    readUnsigned(space, address, 8);
+const localsAbove = ({ arch }: Target): number => (arch.threadLocals === "above" ? THREAD_LOCAL_BYTES : 0);
 
 export interface ThreadStack extends Span {
   /** Absent once it has ended: glibc keeps such stacks for new threads. */
@@ -46,22 +53,31 @@ export interface Root extends RootSpan {
 function stackOf(target: Target, pointer: bigint): (Span & { hasEnded: boolean }) | undefined {
   const words = wordsAt(target, pointer, DESCRIPTOR_BYTES / 8);
   const region = regionAt(target.space.regions(), pointer);
-  if (!region || words[0] !== pointer || words[2] !== pointer) return undefined;
-  for (let index = LATE_WORDS; index + 1 < words.length; index++) {
+  const layout = target.arch.threadDescriptor;
+  if (!region || !layout?.isAt(wordsIn(target), pointer)) return undefined;
+  const tidWord = Number(layout.tidOffset / 8n);
+  const reach = DESCRIPTOR_BYTES + localsAbove(target);
+  for (let index = tidWord + EARLY_WORDS; index + 1 < words.length; index++) {
     const [start = 0n, size = 0n] = words.subarray(index);
     const end = start + size;
     // What is taken for a stack is not searched, so it must be an address and then a size, and keep to one mapping.
-    if (size < start && start < pointer && end > pointer + BigInt(8 * index) && end - pointer <= DESCRIPTOR_BYTES)
-      return { start: later(start, region.start), end, hasEnded: BigInt.asIntN(32, words[TID_WORD] ?? 0n) <= 0n };
+    if (size < start && start < pointer && end > pointer + BigInt(8 * index) && end - pointer <= reach)
+      return { start: later(start, region.start), end, hasEnded: BigInt.asIntN(32, words[tidWord] ?? 0n) <= 0n };
   }
   return undefined;
 }
 
-function descriptorBelow(target: Target, end: bigint): bigint | undefined {
-  const start = end - target.pageSize;
-  const words = wordsAt(target, start, Number(target.pageSize / 8n));
-  const index = words.findIndex((word, at) => word === words[at + 2] && word === start + BigInt(8 * at));
-  return index < 0 ? undefined : words[index];
+function descriptorBelow(target: Target, { start: lowest, end }: Span): bigint | undefined {
+  const layout = target.arch.threadDescriptor;
+  if (!layout) return undefined;
+  const { at, to } = layout.selfPointer;
+  const start = later(lowest, end - MIN_PAGE_SIZE - BigInt(localsAbove(target)));
+  const words = wordsAt(target, start, Number((end - start) / 8n));
+  const descriptorAt = (index: number): bigint => start + BigInt(8 * index) - at;
+  const index = words.findLastIndex(
+    (word, index) => word > start && word === descriptorAt(index) + to && layout.isAt(wordsIn(target), word - to),
+  );
+  return index < 0 ? undefined : descriptorAt(index);
 }
 
 /** A coroutine's stack may lie in a frame, and then frames below the stack pointer are live. */
@@ -82,8 +98,9 @@ export function findStacks(target: Target, threads: readonly ThreadState[]): Thr
   for (const thread of threads) {
     const [top, threadPointer] = [thread.registers[arch.sp], threadPointerOf(arch, thread.registers)];
     const region = top === undefined ? undefined : regionAt(space.regions(), top);
-    const span = region?.path === "[stack]" ? region : threadPointer ? stackOf(target, threadPointer) : undefined;
-    running.add(threadPointer);
+    const descriptor = threadPointer && arch.threadDescriptor?.of(wordsIn(target), threadPointer);
+    const span = region?.path === "[stack]" ? region : descriptor ? stackOf(target, descriptor) : undefined;
+    running.add(descriptor);
     if (!span) continue;
     const { start, end } = span;
     const isOnIt = mayTrim && top !== undefined && start <= top && top < end;
@@ -92,12 +109,13 @@ export function findStacks(target: Target, threads: readonly ThreadState[]): Thr
   // Where guards are not mappings of their own, several stacks share one.
   for (const region of space.regions().filter((one) => one.perms.startsWith("rw") && isAnonymous(one))) {
     for (let { end } = region; end > region.start; ) {
-      const threadPointer = descriptorBelow(target, end);
-      const stack = threadPointer ? stackOf(target, threadPointer) : undefined;
-      if (!threadPointer || !stack) break;
+      const descriptor = descriptorBelow(target, { start: region.start, end });
+      const stack = descriptor ? stackOf(target, descriptor) : undefined;
+      if (!descriptor || !stack) break;
       const { start, hasEnded } = stack;
-      if (!running.has(threadPointer))
-        stacks.push({ start, end, threadPointer, liveStart: hasEnded ? threadPointer : start });
+      const threadPointer = arch.threadDescriptor?.threadPointerOf(wordsIn(target), descriptor);
+      if (!running.has(descriptor))
+        stacks.push({ start, end, threadPointer, liveStart: hasEnded ? descriptor : start });
       end = start;
     }
   }

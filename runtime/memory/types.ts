@@ -57,7 +57,8 @@ export type Type = {
 } & (
   | { readonly kind: "integer"; readonly signed: boolean; readonly isCharacter?: boolean }
   | { readonly kind: "enum"; readonly signed: boolean; enumerators(): readonly { name: string; value: bigint }[] }
-  | { readonly kind: "float" | "boolean" }
+  /** `isQuad`: if it takes 16 bytes, it is IEEE's binary128 whatever its name. */
+  | { readonly kind: "float" | "boolean"; readonly isQuad?: boolean }
   /** `declaredTarget` does not search other units for the definition of a struct that this one only declares. */
   | { readonly kind: "pointer"; readonly isReference?: boolean; target(): Type; declaredTarget?(): Type }
   /** With an `encoding`, its items are the units of a string. */

@@ -8,6 +8,7 @@ import { type Place, placeText, type Symbols, symbolText } from "./symbols";
 
 const PREVIEW_BYTES = 128;
 const SHORTEST_TEXT = 4;
+const STUB_INSTRUCTIONS = 6;
 const PRINTABLE = /^[^\p{C}\ufffd]*$/u;
 // Nearly any pair of bytes is some UTF-16 character, so only Latin text is believed.
 const LATIN = /^[ -~\u00a0-\u00ff]*$/;
@@ -78,8 +79,8 @@ export async function nameTarget(code: NamedCode, instruction: Instruction): Pro
 
 /** The slot through which code jumps at once, as a PLT entry does. */
 export async function slotOfStub(code: Code, address: bigint): Promise<bigint | undefined> {
-  const { instructions } = await decodeInstructions(code, address, 2);
-  const jump = instructions.find(({ mnemonic }) => !mnemonic.startsWith("endbr"));
+  const { instructions } = await decodeInstructions(code, address, STUB_INSTRUCTIONS);
+  const jump = instructions.find(({ text }) => !code.arch.stubSetup.test(text));
   return jump?.flow === "indirect_jump" ? jump.dataAddress : undefined;
 }
 

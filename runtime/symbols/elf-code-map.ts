@@ -25,7 +25,7 @@ function kindOf(symbols: readonly ElfSymbol[], start: number, entry: UnwindEntry
   return entry && entry.start !== start ? "inner" : "function";
 }
 
-/** The functions of a loaded x86-64 ELF file. */
+/** The functions of a loaded ELF file. */
 export class ElfCodeMap implements CodeMap {
   readonly spans: readonly Span[];
   private readonly entryAt: (address: number) => UnwindEntry | undefined;

@@ -2,6 +2,7 @@
 import { littleEndian } from "../../memory/values";
 import type { Arch, CallingConvention, RegisterValues } from "../arch";
 import { series } from "../tables";
+import { threadDescriptor } from "./glibc";
 import { decode, effectiveAddress, loadDecoder, newListing, untagged } from "./instructions";
 import { GENERAL, signalFrame, systemCalls } from "./linux";
 import { unwinding } from "./unwinding";
@@ -14,6 +15,10 @@ const AAPCS64: CallingConvention = {
   shadowBytes: 0,
   redZoneBytes: 0,
 };
+
+const [NT_ARM_TLS, NT_ARM_PAC_MASK] = [0x401, 0x406];
+/** The sizes of address space that systems use. A signature fills the bits above. */
+const ADDRESS_BITS = [52, 48, 47, 42, 39, 36];
 
 const VECTOR_BYTES = 32 * 16;
 /** With the two control registers. Linux pads its note beyond this. */
@@ -35,6 +40,7 @@ const [HAS_CONTROL, HAS_INTEGERS, HAS_VECTORS] = [1, 2, 4];
 export const ARM64: Arch = {
   name: "arm64",
   pointerSize: 8,
+  addressBits: 48,
   pageSizes: [4096n, 16384n, 65536n],
   pc: "pc",
   sp: "sp",
@@ -44,17 +50,24 @@ export const ARM64: Arch = {
   threadPointer: "tpidr",
   calleeSaved: series("x", 19, 29),
   dwarf: { names: GENERAL.slice(0, -1), pc: 32, sp: 31, framePointer: 29 },
-  systemRegisters: /^(tpidr|syscallno|orig_x0)$/,
+  systemRegisters: /^(tpidr|pauth_.mask|syscallno|orig_x0)$/,
   vectors: {
     usual: /./,
     read: (area) => readVectors(area, area.length > CONTEXT_VECTOR_BYTES ? LINUX_VECTORS : WINDOWS_VECTORS),
     named: (number) => (number >= V0_DWARF && number < V0_DWARF + 32 ? [`v${number - V0_DWARF}`] : []),
   },
   untagged,
+  signatures: {
+    maskRegister: "pauth_cmask",
+    candidates: (address, mask) =>
+      mask ? [BigInt.asUintN(56, address & ~mask)] : ADDRESS_BITS.map((bits) => BigInt.asUintN(bits, address)),
+  },
+  longDouble: "quad",
   elfMachine: 183,
   relocations: { copy: 1024, globalData: 1025, jumpSlot: 1026, indirect: 1032 },
   threadLocals: "above",
   coreRegisters: GENERAL,
+  coreNotes: { [NT_ARM_TLS]: ["tpidr"], [NT_ARM_PAC_MASK]: ["pauth_dmask", "pauth_cmask"] },
   bitsOf: (register) => (register === "cpsr" ? 32 : 64),
   minidump: {
     processor: 12,
@@ -72,6 +85,7 @@ export const ARM64: Arch = {
   convention: AAPCS64,
   systemCalls,
   signalFrame,
+  threadDescriptor,
   stubSetup: /^(bti c|adrp x16,|ldr x17, \[x16|add x16, x16,|auti[ab]1716)/,
   loadDecoder,
   decode,

@@ -19,6 +19,14 @@ const [SVC, MOV_SIGRETURN] = [0xd4000001, 0xd2801168];
 const EINTR = BigInt.asUintN(64, -4n);
 const NO_CALL = BigInt.asUintN(64, -1n);
 
+/** Code that waits in a loop keeps the address in another register. It is believed if no other word has the value. */
+function lostFutex(space: AddressSpace, registers: RegisterValues): bigint | undefined {
+  const expected = Number(BigInt.asUintN(32, registers.x2 ?? 0n));
+  const kept = new Set(series("x", 4, 28).map((name) => registers[name] ?? 0n));
+  const [found, another] = [...kept].filter((address) => address % 4n === 0n && wordAt(space, address) === expected);
+  return expected !== 0 && another === undefined ? found : undefined;
+}
+
 /**
  * Before it stops a blocked thread, the kernel forgets the call. It moves the thread back to the `svc` with x0 restored,
  * or fails the call, which overwrites x0. An emulator leaves the thread after the `svc`, with x0 as it was.
@@ -29,7 +37,10 @@ function recover(space: AddressSpace, registers: RegisterValues, isEmulated = fa
   const [here, before] = [wordAt(space, pc), wordAt(space, pc - 4n)];
   if (here === undefined) return registers;
   const canBlock = CALLS.has(Number(x8));
-  if (canBlock && before === SVC && x0 === EINTR) return { ...registers, syscallno: x8 };
+  if (canBlock && before === SVC && x0 === EINTR) {
+    const futex = CALLS.get(Number(x8)) === "futex" ? lostFutex(space, registers) : undefined;
+    return { ...registers, syscallno: x8, ...(futex && { orig_x0: futex }) };
+  }
   const isInCall = canBlock && (isEmulated ? before : here) === SVC;
   return isInCall ? { ...registers, syscallno: x8, orig_x0: x0 } : { ...registers, syscallno: NO_CALL };
 }

@@ -1,7 +1,7 @@
 // x86-64 and i386.
 import type { AddressSpace } from "../../memory/address-space";
 import { littleEndian } from "../../memory/values";
-import type { Arch, RegisterValues, SignalFrame } from "../arch";
+import type { Arch, RegisterValues, SignalFrame, ThreadDescriptor, WordReader } from "../arch";
 import { byNumber, words } from "../tables";
 import { SYSTEM_V } from "./calling-conventions";
 import { newListing } from "./data-flow";
@@ -66,11 +66,25 @@ const signalFrame: SignalFrame = {
   followsSystemCall: (space, registers) => endsCall(space, registers, registers.rip ?? 0n),
 };
 
+/** musl's begins alike, but links its only thread to itself in both directions. */
+const isDescriptor = (word: WordReader, address: bigint): boolean =>
+  word(address) === address && word(address + 16n) === address && word(address + 24n) !== address;
+
+const threadDescriptor: ThreadDescriptor = {
+  tidOffset: 0x2d0n,
+  selfPointer: { at: 0n, to: 0n },
+  isAt: isDescriptor,
+  of: (word, pointer) => (isDescriptor(word, pointer) ? pointer : undefined),
+  threadPointerOf: (_word, descriptor) => descriptor,
+};
+
 /** Of a CONTEXT's flags. */
 const [HAS_CONTROL, HAS_INTEGERS, HAS_SEGMENTS] = [1, 2, 4];
 
 type Shared =
   | "pageSizes"
+  | "addressBits"
+  | "longDouble"
   | "threadLocals"
   | "stubSetup"
   | "systemRegisters"
@@ -83,6 +97,8 @@ type Shared =
 
 const shared = (bits: 32 | 64): Pick<Arch, Shared> => ({
   pageSizes: [X86_PAGE_SIZE],
+  addressBits: 47,
+  longDouble: "extended",
   threadLocals: "below",
   stubSetup: /^endbr/,
   systemRegisters: /^([cdefgs]s(_base)?|orig_\w+)$/,
@@ -143,6 +159,7 @@ export const X86_64: Arch = {
     names: byNumber(CALLS_64),
   },
   signalFrame,
+  threadDescriptor,
   // The ABI aligns the stack at each call, and so the frame pointer.
   unwinding: { followsCall, calleeBefore, frameSizeAt, frameAlignment: 16n },
 };

@@ -2,8 +2,8 @@
 import { toHex } from "../../contract";
 import type { Crash } from "../../targets/target";
 import { explainAbort } from "./abort";
-import { type Access, type Cause, type Evidence, isAborting, isRaising, type Verdict } from "./evidence";
-import { busError, pageFault, protectionFault, stackOverflow } from "./memory-fault";
+import { type Access, type Cause, isAborting, isRaising, type Verdict } from "./evidence";
+import { busError, type Evidence, pageFault, protectionFault, stackOverflow } from "./memory-fault";
 
 export const SI_KERNEL = 0x80;
 /** SI_USER, SI_QUEUE and SI_TKILL. */
@@ -11,8 +11,14 @@ export const SENT_BY_PROCESS = [0, -1, -6];
 const FPE_INTDIV = 1;
 const FPE_FLTDIV = 3;
 const BUS_ADRERR = 2;
+const SEGV_MTEAERR = 8;
+const UNDEFINED = /^ud[2f]$/;
+/** A processor without the extension takes these for no-ops, so they fault only on a bad signature. */
+const AUTHENTICATES = /^auti[ab](sp|z|1716)$/;
 const ACCESS_VIOLATION = 0xc0000005;
 const STACK_OVERFLOW = 0xc00000fd;
+
+const TRAP: Verdict = { cause: "trap", explanation: "A breakpoint or trap instruction ran." };
 
 const EXCEPTIONS = new Map<number, readonly [Cause, string]>([
   [0x40000015, ["abort", "The program called abort"]],
@@ -57,10 +63,14 @@ function explainArithmetic({ crash, instruction }: Evidence): Verdict {
 }
 
 function explainIllegal({ instruction }: Evidence): Verdict {
-  const explanation =
-    instruction?.mnemonic === "ud2"
-      ? "The program ran ud2, which compilers put at traps and in code that must never be reached."
-      : `The processor refused the instruction ${instruction?.text ?? "here"}: it lacks the extension, or this is not code.`;
+  const { mnemonic = "", text = "here" } = instruction ?? {};
+  if (AUTHENTICATES.test(mnemonic)) {
+    const explanation = `Pointer authentication failed at ${text}: a return address or a signed pointer was overwritten.`;
+    return { cause: "bad_jump", explanation };
+  }
+  const explanation = UNDEFINED.test(mnemonic)
+    ? `The program ran ${mnemonic}, which compilers put at traps and in code that must never be reached.`
+    : `The processor refused the instruction ${text}: it lacks the extension, or this is not code.`;
   return { cause: "illegal_instruction", explanation };
 }
 
@@ -104,20 +114,34 @@ export function explainCrash(evidence: Evidence): Verdict {
   if (exceptionCode !== undefined) return explainException(evidence, exceptionCode);
   if (signalCode === undefined) {
     if (signal === "SIGABRT" && isAborting(evidence.frames)) return explainAbort(evidence);
+    // An emulator's core records only the signal.
+    const verdict = explainByInstruction(evidence);
+    if (verdict) return verdict;
+    if (signal === "SIGTRAP" && evidence.instruction?.mnemonic === "brk") return TRAP;
     const explanation = `The process got ${signal}, and nothing records where it came from.`;
     return { cause: "unknown", explanation, origin: evidence.wasBlocked ? "elsewhere" : undefined };
   }
   // The kernel's own codes are positive.
   if (signalCode <= 0) return explainSent(evidence);
   if (signal === "SIGSEGV" || signal === "SIGBUS") {
-    if (signalCode === SI_KERNEL || faultAddress === undefined) return protectionFault(evidence);
-    if (signal === "SIGSEGV") return pageFault(evidence, faultAddress);
+    if (signal === "SIGSEGV" && signalCode === SEGV_MTEAERR) {
+      const explanation = "An earlier access had a tag that is not the memory's. Synchronous tag checks tell which.";
+      return { cause: "invalid_access", explanation };
+    }
+    if (signalCode === SI_KERNEL || faultAddress === undefined) {
+      const verdict = protectionFault(evidence);
+      // The kernel also records no address when it finds no stack to run the handler of a fault on.
+      return (verdict.cause === "unknown" && explainByInstruction(evidence)) || verdict;
+    }
+    // A jump to a misaligned address raises SIGBUS on arm64.
+    const isMisalignedJump = faultAddress === evidence.programCounter && signalCode !== BUS_ADRERR;
+    if (signal === "SIGSEGV" || isMisalignedJump) return pageFault(evidence, faultAddress);
     if (signalCode === BUS_ADRERR) return busError(evidence, faultAddress);
     return { cause: "bus_error", explanation: "A misaligned access, or a hardware memory error." };
   }
   if (signal === "SIGFPE") return explainArithmetic(evidence);
   if (signal === "SIGILL") return explainIllegal(evidence);
-  if (signal === "SIGTRAP") return { cause: "trap", explanation: "A breakpoint or trap instruction ran." };
+  if (signal === "SIGTRAP") return TRAP;
   if (signal === "SIGSYS") return { cause: "signal_sent", explanation: "A seccomp filter forbade a system call." };
   return { cause: "signal_sent", explanation: `The kernel sent ${signal}.`, origin: "elsewhere" };
 }
@@ -153,10 +177,19 @@ function faultAhead(evidence: Evidence): Omit<Crash, "tid"> | undefined {
   const [faultAddress] = instruction.accesses.flatMap((access) => forbiddenByte(access, evidence) ?? []);
   if (faultAddress !== undefined) return { ...segmentation, faultAddress };
   if (instruction.divisor === 0n) return { signal: "SIGFPE", signalCode: FPE_INTDIV };
-  if (instruction.mnemonic === "ud2") return { signal: "SIGILL", signalCode: RAISED_BY_KERNEL };
+  if (UNDEFINED.test(instruction.mnemonic)) return { signal: "SIGILL", signalCode: RAISED_BY_KERNEL };
   const inFile = instruction.accesses.find(({ address }) => regionAt(address)?.path.startsWith("/"));
   if (crash.signal !== "SIGBUS" || !inFile) return undefined;
   return { signal: "SIGBUS", signalCode: BUS_ADRERR, faultAddress: inFile.address };
+}
+
+/** For a signal whose details are not recorded, if the instruction is bound to raise it. */
+function explainByInstruction(evidence: Evidence): Verdict | undefined {
+  const { crash, knowsLayout, wasBlocked, programCounter } = evidence;
+  const fault = knowsLayout && !wasBlocked ? faultAhead(evidence) : undefined;
+  const isBadJump = crash.signal === "SIGBUS" && fault?.faultAddress === programCounter;
+  if (!fault || (fault.signal !== crash.signal && !isBadJump)) return undefined;
+  return { faultAddress: fault.faultAddress, ...explainCrash({ ...evidence, crash: { ...crash, ...fault } }) };
 }
 
 /** `interrupted` describes the thread as a handler found it. Undefined unless it cannot have gone on from there. */

@@ -1,6 +1,8 @@
-// Who holds a lock, by the layouts of glibc on x86-64. A lock is believed only if every field fits the futex call.
+// Who holds a lock, by the layouts of 64-bit glibc. A lock is believed only if every field fits the futex call.
+import type { Arch, WordReader } from "../../arch/arch";
 
 export interface Memory {
+  readonly arch: Arch;
   readUnsigned(address: bigint, size: number): bigint | undefined;
 }
 
@@ -27,8 +29,6 @@ export const FUTEX_WAIT_BITSET = 9;
 export const FUTEX_LOCK_PI = [6, 13];
 export const TID_MASK = 0x3fffffff;
 const FUTEX_WAITERS = 0x80000000;
-/** Of `tid` in `struct pthread`. */
-const TID_OFFSET = 0x2d0n;
 /** Bits of a mutex's `__kind`. `known` adds those of its type and of lock elision. */
 const KIND = { recursive: 1, type: 3, robust: 16, inherits: 32, protects: 64, shared: 128, known: 0x3f3 };
 /** Compiled code keeps the address of a mutex, of its `__kind`, or of its link in the list of robust ones. */
@@ -45,14 +45,21 @@ function readInts(memory: Memory, address: bigint, count: number): number[] | un
   return Array.from({ length: count }, (_, index) => Number(BigInt.asUintN(32, all >> BigInt(index * 32))));
 }
 
+const wordsOf =
+  (memory: Memory): WordReader =>
+  (address) =>
+    memory.readUnsigned(address, 8);
+
 /** The tid in the thread descriptor at an address, if one is there. That of a thread that has exited is 0. */
 export function idInDescriptor(memory: Memory, descriptor: bigint | undefined): number | undefined {
-  if (!descriptor) return undefined;
-  const pointsBack = (offset: bigint): boolean => memory.readUnsigned(descriptor + offset, 8) === descriptor;
-  // musl's begins alike, but links its only thread to itself in both directions.
-  if (!pointsBack(0n) || !pointsBack(16n) || pointsBack(24n)) return undefined;
-  return readInts(memory, descriptor + TID_OFFSET, 1)?.[0];
+  const layout = memory.arch.threadDescriptor;
+  if (!descriptor || !layout?.isAt(wordsOf(memory), descriptor)) return undefined;
+  return readInts(memory, descriptor + layout.tidOffset, 1)?.[0];
 }
+
+/** The same, for the thread that has this thread pointer. */
+export const idOfThread = (memory: Memory, pointer: bigint | undefined): number | undefined =>
+  idInDescriptor(memory, pointer && memory.arch.threadDescriptor?.of(wordsOf(memory), pointer));
 
 interface Mutex {
   readonly word: number;
@@ -108,7 +115,8 @@ function stdioLock(memory: Memory, { address, command, expected, isPrivate }: Fu
 
 /** pthread_join waits for the kernel to clear the tid in the other thread's descriptor. */
 function join(memory: Memory, { address, expected }: FutexCall): Lock | undefined {
-  const isJoin = expected > 0 && address > TID_OFFSET && idInDescriptor(memory, address - TID_OFFSET) === expected;
+  const descriptor = address - (memory.arch.threadDescriptor?.tidOffset ?? address);
+  const isJoin = expected > 0 && descriptor > 0n && idInDescriptor(memory, descriptor) === expected;
   return isJoin ? { kind: "join", address, ownerId: expected } : undefined;
 }
 

@@ -1,17 +1,30 @@
 // SIGSEGV, SIGBUS and Windows access violations.
+
+import type { Arch } from "../../arch/arch";
 import { toHex } from "../../contract";
-import type { Evidence, Verdict } from "./evidence";
+import type { Evidence as Facts, Verdict } from "./evidence";
 import { recursionIn } from "./evidence";
+
+export type Evidence = Facts & { readonly arch: Arch };
 
 /** Neither Linux (vm.mmap_min_addr) nor Windows maps anything below this. */
 const NULL_ZONE = 0x10000n;
 /** How far below the stack pointer a push, a red zone or a stack probe reaches. */
 const STACK_REACH = 0x10000n;
+/** Of arm64's memory tagging. */
+const SEGV_MTESERR = 9;
 const LARGEST_FRAME = 1n << 30n;
 
-const isCanonical = (address: bigint): boolean => BigInt.asUintN(64, BigInt.asIntN(48, address)) === address;
+const isCanonical = (address: bigint, { arch }: Evidence): boolean =>
+  BigInt.asUintN(64, BigInt.asIntN(arch.addressBits + 1, address)) === address;
 
-export function stackOverflow({ frames }: Evidence): Verdict {
+const nonCanonical = (action: string, faultAddress: bigint): Verdict => ({
+  cause: "non_canonical_address",
+  explanation: `${action}, which is no valid (canonical) address: the pointer is corrupt or was never set.`,
+  faultAddress,
+});
+
+export function stackOverflow({ frames }: Facts): Verdict {
   const cycle = recursionIn(frames);
   const how = cycle
     ? `: ${[...cycle, cycle[0]].join(" calls ")}, over and over`
@@ -29,8 +42,13 @@ function hasLeftStack({ stackPointer, framePointer, frames, pageSize, regionAt }
   return stackPointer < stack.start + pageSize && stack.start - stackPointer < LARGEST_FRAME;
 }
 
-function badJump({ regionAt, knowsLayout }: Evidence, address: bigint): Verdict {
+function badJump({ arch, regionAt, knowsLayout }: Evidence, address: bigint): Verdict {
   const region = regionAt(address);
+  const unsigned = region ? [] : (arch.signatures?.candidates(address, undefined) ?? []);
+  if (unsigned.some((candidate) => regionAt(candidate)?.perms[2] === "x")) {
+    const explanation = `Execution went to ${toHex(address)}, which is code but for its top bits: pointer authentication failed, or the pointer is corrupt.`;
+    return { cause: "bad_jump", explanation };
+  }
   const place =
     region || !knowsLayout ? `is not executable${region?.path ? ` (${region.path})` : ""}` : "is not mapped";
   const explanation =
@@ -41,14 +59,12 @@ function badJump({ regionAt, knowsLayout }: Evidence, address: bigint): Verdict 
 }
 
 /** A general protection fault records no address, so the instruction must tell. */
-export function protectionFault({ instruction }: Evidence): Verdict {
-  const wild = instruction?.accesses.find(({ address }) => !isCanonical(address));
-  if (wild) {
-    const explanation = `A ${wild.kind} at ${toHex(wild.address)}, which is no valid (canonical) address: the pointer is corrupt or was never set.`;
-    return { cause: "non_canonical_address", explanation, faultAddress: wild.address };
-  }
+export function protectionFault(evidence: Evidence): Verdict {
+  const { instruction } = evidence;
+  const wild = instruction?.accesses.find(({ address }) => !isCanonical(address, evidence));
+  if (wild) return nonCanonical(`A ${wild.kind} at ${toHex(wild.address)}`, wild.address);
   const { destination, mnemonic = "", accesses = [] } = instruction ?? {};
-  if (destination !== undefined && !isCanonical(destination)) {
+  if (destination !== undefined && !isCanonical(destination, evidence)) {
     const culprit = mnemonic === "ret" ? "the return address was overwritten" : "the function pointer is corrupt";
     const explanation = `A ${mnemonic} to ${toHex(destination)}, which is no valid (canonical) address: ${culprit}.`;
     return { cause: "bad_jump", explanation, faultAddress: destination };
@@ -61,16 +77,22 @@ export function protectionFault({ instruction }: Evidence): Verdict {
   return { cause: "unknown", explanation: "A protection fault, which records no address; see the instruction." };
 }
 
-export function pageFault(evidence: Evidence, address: bigint): Verdict {
-  const { crash, programCounter, instruction, regionAt, knowsLayout } = evidence;
-  if (address === programCounter || crash.access === "execute") return badJump(evidence, address);
+export function pageFault(evidence: Evidence, tagged: bigint): Verdict {
+  const { arch, crash, programCounter, instruction, regionAt, knowsLayout } = evidence;
+  const address = arch.untagged?.(tagged) ?? tagged;
+  if ([address, tagged].includes(programCounter ?? -1n) || crash.access === "execute") return badJump(evidence, tagged);
   if (knowsLayout && hasLeftStack(evidence, address)) return stackOverflow(evidence);
   const operand = instruction?.accesses.find(
     (used) => address >= used.address && address < used.address + BigInt(used.size || 1),
   );
   const kind = crash.access ?? operand?.kind;
-  const action = `${kind ? `A ${kind}` : "An access"} at ${toHex(address)}`;
+  const action = `${kind ? `A ${kind}` : "An access"} at ${toHex(tagged)}`;
+  if (crash.signalCode === SEGV_MTESERR) {
+    const explanation = `${action}, whose tag is not the memory's: a use after free, or an index out of bounds.`;
+    return { cause: "invalid_access", explanation };
+  }
   const region = regionAt(address);
+  if (!region && !isCanonical(address, evidence)) return nonCanonical(action, tagged);
   if (address < NULL_ZONE && !region?.perms.startsWith("r")) {
     return {
       cause: "null_dereference",

@@ -8,7 +8,7 @@ import {
   FUTEX_WAIT,
   FUTEX_WAIT_BITSET,
   type FutexCall,
-  idInDescriptor,
+  idOfThread,
   type Lock,
   lockBehind,
   type Memory,
@@ -30,7 +30,6 @@ export interface Wait {
 }
 
 export interface WaitContext extends Memory {
-  readonly arch: Arch;
   /** The tids that we report, by the ids that the process itself uses. They differ in a pid namespace. */
   readonly tidsById: ReadonlyMap<number, number>;
   /** Whether no thread is missing from those. */
@@ -51,7 +50,7 @@ export interface WaitContext extends Memory {
 type Registers = ThreadState["registers"];
 
 export const NOT_BLOCKED: Wait = { waitsOn: "nothing: it is not blocked in a system call" };
-export const NOT_KNOWN: Wait = { waitsOn: "unknown: system calls are known only for stopped x86-64 Linux threads" };
+export const NOT_KNOWN: Wait = { waitsOn: "unknown: system calls are known only for stopped 64-bit Linux threads" };
 
 /** By meaning, in which `%` is the descriptor in the first argument. */
 const CALLS: Readonly<Record<string, readonly string[]>> = {
@@ -128,9 +127,9 @@ function futexCall(arch: Arch, registers: Registers): FutexCall {
 
 /** Anyone may wait on a word that looks like a lock of glibc's, so the code that waits must be glibc's too. */
 function isByGlibc(registers: Registers, frames: readonly StackFrame[], around: WaitContext): boolean {
-  const [pc = 0n, descriptor] = [registers[around.arch.pc], threadPointerOf(around.arch, registers)];
+  const [pc = 0n, pointer] = [registers[around.arch.pc], threadPointerOf(around.arch, registers)];
   const top = frames.find(({ inlined }) => !inlined);
-  if (!top || (descriptor && idInDescriptor(around, descriptor) === undefined)) return false;
+  if (!top || (pointer && idOfThread(around, pointer) === undefined)) return false;
   if (top.function === "syscall" || around.codeBefore(pc, 7) === ANY_SYSTEM_CALL) return false;
   if (!around.isStatic) return isLibc(top.module);
   return top.function === undefined || GLIBC_FUNCTION.test(top.function);
@@ -149,7 +148,7 @@ function refusedLock({ registers }: ThreadState, frames: readonly StackFrame[], 
   return refusedMutex(
     around,
     pointers.flatMap((pointer) => pointer || []),
-    idInDescriptor(around, threadPointerOf(arch, registers)),
+    idOfThread(around, threadPointerOf(arch, registers)),
   );
 }
 
@@ -231,7 +230,8 @@ function forgottenCall(registers: Registers, frames: readonly StackFrame[], arou
 
 export const isBlocked = (arch: Arch, registers: Registers): boolean =>
   (callNumber(arch, registers) ?? -1) >= 0 &&
-  INTERRUPTED.includes(BigInt.asIntN(64, registers[arch.systemCalls.result] ?? 0n));
+  (arch.systemCalls.recover !== undefined ||
+    INTERRUPTED.includes(BigInt.asIntN(64, registers[arch.systemCalls.result] ?? 0n)));
 
 export const waitsOnFutex = (arch: Arch, registers: Registers): boolean =>
   isBlocked(arch, registers) && arch.systemCalls.names.get(callNumber(arch, registers) ?? -1) === "futex";
@@ -245,11 +245,16 @@ export function waitOf(thread: ThreadState, frames: readonly StackFrame[], aroun
   // A timed call that a stop has interrupted goes on as restart_syscall.
   const name = recorded === "restart_syscall" ? forgottenCall(thread.registers, frames, around) : recorded;
   if (name === undefined) return { waitsOn: "a system call that was interrupted" };
+  // A call that has failed may have lost its first argument to its result.
+  if (name === "futex" && argumentsOf(arch, thread.registers)[0] === undefined)
+    return { systemCall: name, waitsOn: "a futex, whose address is not recorded", ownerless: "a futex" };
   if (name === "futex") return futexWait(thread, frames, around);
   const meaning = MEANINGS.get(name);
   if (!meaning) return { waitsOn: `system call ${number}` };
   const descriptor = (): string => {
-    const fd = Number(BigInt.asIntN(32, argumentsOf(arch, thread.registers)[0] ?? 0n));
+    const [argument] = argumentsOf(arch, thread.registers);
+    if (argument === undefined) return "a descriptor";
+    const fd = Number(BigInt.asIntN(32, argument));
     const what = around.nameDescriptor(fd);
     return what ? `descriptor ${fd} (${what})` : `descriptor ${fd}`;
   };

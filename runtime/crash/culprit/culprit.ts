@@ -206,7 +206,10 @@ export async function findCulprit(
       index: true,
       divisor: BigInt.asUintN(8, value ?? 0n) === 0n,
       freed: FREES.test(callees.get(last) ?? ""),
-      destination: value === crash.faultAddress || (value === undefined && !frame.physical.isGuessed),
+      destination:
+        value === undefined
+          ? !frame.physical.isGuessed
+          : [value, arch.untagged?.(value)].includes(crash.faultAddress ?? -1n),
     }[goal.kind];
     const blame = goal.kind === "index" || goal.kind === "divisor" ? blameInteger : blameDestination;
     return fits ? choose(blame(term, inquiry), line) : undefined;

@@ -1,6 +1,7 @@
 // The way from a function's start to a fault, through the calls that are on the stack.
-import { decodeInstructions, type Instruction, type RegisterValues } from "../../arch/arch";
+import { decodeInstructions, type RegisterValues } from "../../arch/arch";
 import type { PhysicalFrame } from "../../debuginfo/unwinder";
+import { slotOfStub } from "../../symbols/annotate";
 import { readUnsigned } from "../../symbols/symbols";
 import type { Target } from "../../targets/target";
 import { type Path, type PathStep, pathTo } from "./path";
@@ -13,20 +14,17 @@ export interface Leg extends Path {
   readonly registers: RegisterValues;
 }
 
-const STUB_INSTRUCTIONS = 2;
 const LONGEST_WRAPPER = 512n;
 
-function slotValue({ space, pointerSize }: Target, { dataAddress }: Instruction): bigint | undefined {
-  return dataAddress === undefined ? undefined : readUnsigned(space, dataAddress, pointerSize);
+function slotValue({ space, pointerSize }: Target, slot: bigint | undefined): bigint | undefined {
+  return slot === undefined ? undefined : readUnsigned(space, slot, pointerSize);
 }
 
 /** Where a call or jump leads, past a stub that jumps through the global offset table. */
 export async function destinationOf(target: Target, address: bigint): Promise<bigint | undefined> {
   const [branch] = (await decodeInstructions(target, address, 1)).instructions;
-  if (branch?.branchTarget === undefined) return branch && slotValue(target, branch);
-  const { instructions } = await decodeInstructions(target, branch.branchTarget, STUB_INSTRUCTIONS);
-  const first = instructions.find(({ mnemonic }) => !mnemonic.startsWith("endbr"));
-  return (first?.flow === "indirect_jump" && slotValue(target, first)) || branch.branchTarget;
+  if (branch?.branchTarget === undefined) return branch && slotValue(target, branch.dataAddress);
+  return slotValue(target, await slotOfStub(target, branch.branchTarget)) || branch.branchTarget;
 }
 
 /** A short function's one jump to `wanted`, or without that, through a pointer. It has left no frame. */

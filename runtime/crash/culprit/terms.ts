@@ -89,8 +89,9 @@ export class Machine {
 
   /** Runs up to the path's last step. With `arrival`, it goes on from the branch at which the last path ended. */
   run({ steps }: Path, arrival?: "call" | "jump"): State {
-    const { sp, pointerSize, threadPointer } = this.target.arch;
-    if (arrival === "call") this.registers.set(sp, plus(this.register(sp), constantTerm(BigInt(-pointerSize))));
+    const { sp, pointerSize, threadPointer, linkRegister } = this.target.arch;
+    if (arrival === "call" && !linkRegister)
+      this.registers.set(sp, plus(this.register(sp), constantTerm(BigInt(-pointerSize))));
     if (!arrival) this.forget(this.general.filter((name) => name !== threadPointer));
     this.entry ??= new Map(this.registers);
     for (const step of steps) {

@@ -1,5 +1,6 @@
 // What is known of one module's types and variables. The reader answers later, and types are used at once; so code that
 // needs what has not come yet is stopped by `NotLoaded`, and runs again when it has.
+import type { Arch } from "../../arch/arch";
 import { type Member, pointerTo, type Type, VOID } from "../../memory/types";
 import { ToolError } from "../../support/errors";
 import type { Dimension, EntryId, Facts, Layout, Lookup, Lookups, MemberRecord, Query, TypeRecord } from "../records";
@@ -18,6 +19,7 @@ export class DamagedDebugInfo extends ToolError {
 export type Lengths = (bound: EntryId) => number;
 
 interface Surroundings {
+  readonly longDouble?: Arch["longDouble"];
   readonly pointerSize: number;
   /** The struct, union or enum of a name, if all its definitions agree. */
   definition(name: string): Type | undefined;
@@ -144,6 +146,7 @@ export class ModuleFacts {
       case "integer":
         return { ...common, kind: "integer", signed: record.signed, isCharacter: record.isCharacter };
       case "float":
+        return { ...common, kind: "float", isQuad: this.around.longDouble === "quad" };
       case "boolean":
       case "opaque":
         return { ...common, kind: record.kind };
@@ -169,7 +172,12 @@ export class ModuleFacts {
         return { ...common, kind: "enum", signed, enumerators };
       }
       case "complex": {
-        const half: Type = { kind: "float", name: name.replace(/^complex /, ""), size: Math.floor(size / 2) };
+        const half: Type = {
+          kind: "float",
+          name: name.replace(/^complex /, ""),
+          size: Math.floor(size / 2),
+          isQuad: this.around.longDouble === "quad",
+        };
         return { ...common, ...pairOf(["real", half], ["imag", half]) };
       }
       case "member pointer": {

@@ -119,6 +119,7 @@ export class DebugProgram implements Disposable {
     const facts: ModuleFacts | undefined = open?.hasDebugInfo()
       ? new ModuleFacts(module.name, open.bias, {
           pointerSize: this.target.pointerSize,
+          longDouble: this.target.arch.longDouble,
           definition: (name) => this.definition(name, facts),
         })
       : undefined;

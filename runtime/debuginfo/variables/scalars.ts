@@ -29,10 +29,12 @@ const FORMATS = {
 
 const spelled = (text: string): string => text.replace("Infinity", "inf").replace("NaN", "nan");
 
-export function floatText({ name, size }: Type, bytes: Uint8Array): string {
+export function floatText(type: Type, bytes: Uint8Array): string {
+  const { name, size } = type;
+  const isQuad = /128/.test(name) || (type.kind === "float" && type.isQuad);
   if (size === 4 || size === 8) return spelled(String(decodeScalar(size === 4 ? "f32" : "f64", bytes, 0)));
   if (![2, 10, 12, 16].includes(size)) throw new MissingValue(`a float of ${size} bytes cannot be decoded`);
-  const format = size === 2 ? (/bf16/.test(name) ? "brain" : "half") : /128/.test(name) ? "quad" : "extended";
+  const format = size === 2 ? (/bf16/.test(name) ? "brain" : "half") : isQuad ? "quad" : "extended";
   const { exponent: exponentBits, fraction: fractionBits, digits } = FORMATS[format];
   const raw = littleEndian(bytes);
   const exponent = Number(BigInt.asUintN(exponentBits, raw >> BigInt(fractionBits)));

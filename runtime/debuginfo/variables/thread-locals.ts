@@ -13,7 +13,10 @@ function blockOf({ space }: Target, { base }: Module): Segment | undefined {
   return parseElf(source)?.segments.find(({ type }) => type === PT_TLS);
 }
 
-/** On x86 the program's block ends at the thread pointer, and a thread's table of blocks is the word after that. */
+/**
+ * On x86 the program's block ends at the thread pointer, and a thread's table of blocks is the word after that.
+ * On arm64 the block follows two words there: glibc keeps the table in the first, and musl just below them.
+ */
 export function threadLocalBlock(
   target: Target,
   module: Module,
@@ -22,6 +25,7 @@ export function threadLocalBlock(
 ): bigint {
   const { space, symbols, pointerSize } = target;
   const size = BigInt(pointerSize);
+  const isAbove = target.arch.threadLocals === "above";
   if (!threadPointer) throw new MissingValue("the thread's pointer to its thread-locals is not known");
   const unknown = (): never => {
     throw new MissingValue("the thread-locals of its module cannot be found");
@@ -29,8 +33,9 @@ export function threadLocalBlock(
   const word = (address: bigint): bigint => readUnsigned(space, address, pointerSize) ?? unknown();
   if (module.base === symbols.program()?.base) {
     const { address, memorySize, alignment } = blockOf(target, module) ?? unknown();
-    const end = address + BigInt(memorySize);
-    return threadPointer - BigInt(memorySize) - (-end & BigInt(Math.max(alignment, 1) - 1));
+    const lowBits = BigInt(Math.max(alignment, 1) - 1);
+    if (isAbove) return threadPointer + 2n * size + ((address - 2n * size) & lowBits);
+    return threadPointer - BigInt(memorySize) - (-(address + BigInt(memorySize)) & lowBits);
   }
 
   // r_debug's list of link maps starts at its second word. Each map starts with its bias, and links on at its fourth.
@@ -40,7 +45,7 @@ export function threadLocalBlock(
   for (let map = word(debug + size); map !== 0n && maps.length < MOST_MODULES; map = word(map + 3n * size))
     maps.push(map);
   const map = maps.find((one) => word(one) === bias) ?? unknown();
-  const table = word(threadPointer + size);
+  const table = word(threadPointer + (!isAbove ? size : viaMusl === undefined ? 0n : -size));
   const unused = new MissingValue("this thread has not used its module's thread-locals yet");
 
   if (viaMusl !== undefined) {
@@ -56,7 +61,7 @@ export function threadLocalBlock(
   const field = (name: string): bigint =>
     readUnsigned(space, (addressOf(symbols, `_thread_db_${name}`) ?? unknown()) + 8n, 4) ?? unknown();
   const offset = BigInt.asIntN(8 * pointerSize, word(map + field("link_map_l_tls_offset")));
-  if (offset > 0n) return threadPointer - offset;
+  if (offset > 0n) return isAbove ? threadPointer + offset : threadPointer - offset;
   const id = word(map + field("link_map_l_tls_modid")) || unknown();
   if (id > word(table - 2n * size)) throw unused;
   // A table that is older than the module may still point to the block of one that was unloaded.

@@ -75,6 +75,11 @@ function readThread(bytes: Uint8Array, arch: Arch): CoreThread | undefined {
   return tid > 0 ? { tid, signal: viewOf(bytes).getUint16(12, true), registers } : undefined;
 }
 
+function addRegisters(thread: CoreThread, names: readonly string[], bytes: Uint8Array, wordSize: 4 | 8): void {
+  const held = names.slice(0, bytes.length / wordSize).map((name, index) => [name, wordIn(bytes, index, wordSize)]);
+  thread.registers = { ...thread.registers, ...Object.fromEntries(held) };
+}
+
 function readProcess(bytes: Uint8Array, wordSize: 4 | 8): CoreProcess | undefined {
   // The ids before the pid differ in width, so places are counted from the end.
   const name = bytes.length - 96;
@@ -136,6 +141,7 @@ export function readCoreNotes(notes: readonly Note[], arch: Arch): CoreNotes {
     else if (type === NT_FILE) found.files ??= readFiles(bytes, wordSize);
     else if (type === NT_AUXV && found.auxv.size === 0) found.auxv = readAuxv(bytes, wordSize);
     else if (thread && type === NT_SIGINFO && bytes.length >= 32) thread.siginfo = bytes;
+    else if (thread && arch.coreNotes?.[type]) addRegisters(thread, arch.coreNotes[type], bytes, wordSize);
     else if (thread && bytes.length >= FXSAVE_BYTES) {
       if (type === NT_X86_XSTATE) thread.vectorState = bytes;
       else if (type === NT_PRFPREG || type === NT_PRXFPREG) thread.vectorState ??= bytes;

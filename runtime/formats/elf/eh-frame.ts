@@ -1,6 +1,6 @@
-// The bounds of x86-64 functions, from the sorted index of .eh_frame. Stripping keeps both, and both are loaded.
+// The bounds of functions, from the sorted index of .eh_frame. Stripping keeps both, and both are loaded.
 
-import { X86_64 } from "../../arch/x86/x86";
+import { ARCHES, type Arch } from "../../arch/arch";
 import type { ByteSource } from "../../memory/stored-files";
 import { viewOf } from "../../memory/values";
 import { countLeading } from "../../support/collections";
@@ -13,13 +13,12 @@ const INDEX_HEADER_BYTES = 12;
 /** Enough of a record to hold its first rules. */
 const RECORD_BYTES = 128;
 const POINTER_BYTES: Readonly<Record<number, number>> = { 0: 8, 3: 4, 4: 8, 11: 4, 12: 8 };
-const { sp: SP, pc: PC } = X86_64.dwarf;
 const CFA = { ADVANCE_4: 4, UNDEFINED: 7, REMEMBER: 10, DEF: 12, DEF_OFFSET: 14, ADVANCE: 0x40, OFFSET: 0x80 };
 
 export interface UnwindEntry {
   readonly start: number;
   readonly end: number;
-  /** At `start`, the return address is on top of the stack and no register has been saved. */
+  /** At `start`, the return address is where a call leaves it and no register has been saved. */
   readonly startsAsCalled: boolean;
 }
 
@@ -60,16 +59,18 @@ function recordAt(image: ByteSource, address: number): Cursor {
 }
 
 /** Whether the rules for the first instruction say only what holds after any `call`. */
-function describesCall(rules: Cursor): boolean {
+function describesCall(rules: Cursor, { dwarf, linkRegister, pointerSize }: Arch): boolean {
+  const pushed = linkRegister ? 0 : pointerSize;
+  const returnColumn = linkRegister ? dwarf.names.indexOf(linkRegister) : dwarf.pc;
   while (!rules.isDone) {
     const rule = rules.byte();
     if ((rule > 0 && rule <= CFA.ADVANCE_4) || (rule > CFA.ADVANCE && rule < CFA.OFFSET)) return true;
     const isUsual =
       [0, CFA.ADVANCE, CFA.REMEMBER].includes(rule) ||
-      (rule === CFA.DEF && rules.number() === SP && rules.number() === 8) ||
-      (rule === CFA.DEF_OFFSET && rules.number() === 8) ||
-      (rule === CFA.UNDEFINED && rules.number() !== PC) ||
-      (rule === CFA.OFFSET + PC && rules.number() === 1);
+      (rule === CFA.DEF && rules.number() === dwarf.sp && rules.number() === pushed) ||
+      (rule === CFA.DEF_OFFSET && rules.number() === pushed) ||
+      (rule === CFA.UNDEFINED && rules.number() !== returnColumn) ||
+      (pushed > 0 && rule === CFA.OFFSET + returnColumn && rules.number() === 1);
     if (!isUsual) return false;
   }
   return true;
@@ -81,11 +82,11 @@ function pointerBytes(encoding: number): number {
   return size;
 }
 
-function readEntry(image: ByteSource, address: number, start: number): UnwindEntry {
+function readEntry(image: ByteSource, address: number, start: number, arch: Arch): UnwindEntry {
   const common = recordAt(image, address + 4 - viewOf(readTable(image, address + 4, 4)).getUint32(0, true));
   common.byte();
   const augmentation = common.text();
-  if (!/^zP?L?RS?$/.test(augmentation)) throw new ElfDamage("an unwind record has an unusual form");
+  if (!/^zP?L?RS?B?G?$/.test(augmentation)) throw new ElfDamage("an unwind record has an unusual form");
   // The two alignment factors, the return address's column, and the length of what the letters describe.
   for (let field = 0; field < 4; field++) common.number();
   if (augmentation.includes("P")) common.take(pointerBytes(common.byte()));
@@ -96,18 +97,26 @@ function readEntry(image: ByteSource, address: number, start: number): UnwindEnt
   own.take(size);
   const end = start + viewOf(own.take(size)).getUint32(0, true);
   own.take(own.number());
-  return { start, end, startsAsCalled: !augmentation.includes("S") && describesCall(common) && describesCall(own) };
+  return {
+    start,
+    end,
+    startsAsCalled: !augmentation.includes("S") && describesCall(common, arch) && describesCall(own, arch),
+  };
 }
 
 const unlessDamaged = <Value>(read: () => Value): Value | undefined =>
   attempt(read, (error) => error instanceof ElfDamage);
 
 /** Gives a lookup by linked address, which finds nothing where the tables are missing or damaged. */
-export function unwindEntries({ segments }: Elf, image: ByteSource): (address: number) => UnwindEntry | undefined {
+export function unwindEntries(
+  { segments, machine }: Elf,
+  image: ByteSource,
+): (address: number) => UnwindEntry | undefined {
+  const arch = ARCHES.find(({ elfMachine }) => elfMachine === machine);
   const segment = segments.find(({ type }) => type === PT_GNU_EH_FRAME);
   const base = Number(segment?.address);
   const bytes = segment && unlessDamaged(() => readTable(image, base, segment.fileSize));
-  if (!bytes || bytes.length < INDEX_HEADER_BYTES || bytes.subarray(0, 4).toHex() !== INDEX_HEADER)
+  if (!arch || !bytes || bytes.length < INDEX_HEADER_BYTES || bytes.subarray(0, 4).toHex() !== INDEX_HEADER)
     return () => undefined;
   const index = viewOf(bytes);
   const count = Math.min(index.getUint32(8, true), (bytes.length - INDEX_HEADER_BYTES) >>> 3);
@@ -115,7 +124,7 @@ export function unwindEntries({ segments }: Elf, image: ByteSource): (address: n
     base + index.getInt32(INDEX_HEADER_BYTES + row * 8 + column * 4, true);
   return (address) => {
     const row = countLeading(count, (row) => cell(row, 0) <= address) - 1;
-    const entry = row < 0 ? undefined : unlessDamaged(() => readEntry(image, cell(row, 1), cell(row, 0)));
+    const entry = row < 0 ? undefined : unlessDamaged(() => readEntry(image, cell(row, 1), cell(row, 0), arch));
     return entry && address < entry.end ? entry : undefined;
   };
 }

@@ -1,5 +1,6 @@
 // All the symbols of one ELF file, wherever it is loaded.
 
+import { ARCHES } from "../../arch/arch";
 import type { ByteSource } from "../../memory/stored-files";
 import { viewOf } from "../../memory/values";
 import { entriesOf, wordAt } from "../records";
@@ -34,11 +35,6 @@ const DT = {
   VERSYM: 0x6ffffff0,
   VERDEF: 0x6ffffffc,
 };
-/** The same numbers on i386 and x86-64. */
-const R_COPY = 5;
-const R_GLOB_DAT = 6;
-const R_JUMP_SLOT = 7;
-const R_X86_64_IRELATIVE = 37;
 const DYNAMIC_BYTES = 65_536;
 const LONGEST_CHAIN_BYTES = 65_536;
 const MOST_VERSIONS = 1024;
@@ -90,7 +86,13 @@ function readVersions(tags: Tags, image: ByteSource, count: number): Versions | 
   return { indexes: viewOf(readTable(image, indexesAt, count * 2)), names };
 }
 
-function readRelocations(tags: Tags, image: ByteSource, wordSize: number, table: ElfSymbolTable): DynamicSymbols {
+function readRelocations(
+  tags: Tags,
+  image: ByteSource,
+  { wordSize, machine }: Elf,
+  table: ElfSymbolTable,
+): DynamicSymbols {
+  const types = ARCHES.find(({ elfMachine }) => elfMachine === machine)?.relocations;
   const copies: ElfSymbol[] = [];
   const ifuncSlots = new Map<number, number>();
   const importSlots = new Map<number, number>();
@@ -102,10 +104,10 @@ function readRelocations(tags: Tags, image: ByteSource, wordSize: number, table:
     for (let at = 0; at + stride <= view.byteLength; at += stride) {
       const info = view.getUint32(at + wordSize, true);
       const type = wide ? info : info & 0xff;
-      if (wide && type === R_X86_64_IRELATIVE) ifuncSlots.set(wordAt(view, at + 16, 8), wordAt(view, at, 8));
+      if (wide && type === types?.indirect) ifuncSlots.set(wordAt(view, at + 16, 8), wordAt(view, at, 8));
       const symbol = wide ? view.getUint32(at + 12, true) : info >>> 8;
-      if (type === R_GLOB_DAT || type === R_JUMP_SLOT) importSlots.set(wordAt(view, at, wordSize), symbol);
-      const copy = type === R_COPY && table.at(symbol);
+      if (type === types?.globalData || type === types?.jumpSlot) importSlots.set(wordAt(view, at, wordSize), symbol);
+      const copy = type === types?.copy && table.at(symbol);
       if (copy) copies.push(copy);
     }
   }
@@ -113,7 +115,8 @@ function readRelocations(tags: Tags, image: ByteSource, wordSize: number, table:
 }
 
 /** `image` reads by the addresses that the file was linked at. Undefined for a static program. */
-function readDynamicSymbols({ segments, wordSize }: Elf, image: ByteSource): DynamicSymbols | undefined {
+function readDynamicSymbols(elf: Elf, image: ByteSource): DynamicSymbols | undefined {
+  const { segments, wordSize } = elf;
   const segment = segments.find(({ type }) => type === PT_DYNAMIC);
   if (!segment) return undefined;
   const tags = new Map<number, number>();
@@ -131,7 +134,7 @@ function readDynamicSymbols({ segments, wordSize }: Elf, image: ByteSource): Dyn
     readTable(image, namesAt, tags.get(DT.STRSZ) ?? 0),
     readVersions(tags, image, count),
   );
-  return readRelocations(tags, image, wordSize, table);
+  return readRelocations(tags, image, elf, table);
 }
 
 export interface ElfSymbols {

@@ -28,6 +28,6 @@ export const handler: DisassembleHandler<Host> = async ({ address, count, syntax
 };
 
 function annotated({ text, dataAddress }: Instruction, name: string | undefined): string {
-  const isRelative = dataAddress !== undefined && /\brip\b/.test(text);
+  const isRelative = dataAddress !== undefined && !text.includes(toHex(dataAddress));
   return `${text}${isRelative ? ` # ${toHex(dataAddress)}` : ""}${name ? ` <${name}>` : ""}`;
 }

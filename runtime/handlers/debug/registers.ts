@@ -46,9 +46,17 @@ function recorded(core: CoreTarget, wanted: number | undefined): Registers {
     const what = `The file records no registers of ${tid === undefined ? "any thread" : `thread ${tid}`}`;
     throw new ToolError("not_found", what, "Call process_info for its threads");
   }
+  // Where the call in progress was worked out, it is in no register.
+  const {
+    recover,
+    number,
+    arguments: [first],
+  } = core.arch.systemCalls;
+  const held = Object.entries(thread.registers).filter(([name]) => !recover || (name !== number && name !== first));
+  const general = Object.fromEntries(held);
   const area = core.vectorState(thread.tid);
   const vector = area && core.arch.vectors.read(area);
-  return { tid: thread.tid, general: thread.registers, vector: vector ?? {}, isAsleep: thread.isAsleep };
+  return { tid: thread.tid, general, vector: vector ?? {}, isAsleep: thread.isAsleep };
 }
 
 function select(

@@ -12,6 +12,7 @@ import { unpack, unpackedCopy } from "../unpacked";
 import type { CorePaths, Dump, DumpSource } from "./dump";
 import { machineImageError, notACoreError } from "./dump";
 import { readElfDump } from "./elf-dump";
+import { withInferences } from "./inferred";
 import { readMinidump } from "./minidump/dump";
 
 function readDump(source: DumpSource): Dump {
@@ -85,7 +86,9 @@ export class Cores {
     const stored = files.open(paths.core);
     const copy = unpackedCopy(stored);
     const sysroot = new Sysroot(paths.sysroot, files);
-    const dump = readDump({ paths, files, sysroot, file: copy?.file ?? stored, symbolCache: this.symbolCache });
+    const dump = withInferences(
+      readDump({ paths, files, sysroot, file: copy?.file ?? stored, symbolCache: this.symbolCache }),
+    );
     const verify = (): void => {
       if (!files.isUnchanged(paths.core)) throw changedError(paths.core);
     };

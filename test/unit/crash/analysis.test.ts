@@ -1,5 +1,6 @@
 // Evidence that no fixture on this machine can produce.
 import { expect, test } from "bun:test";
+import { X86_64 } from "../../../runtime/arch/x86/x86";
 import { explainCrash } from "../../../runtime/crash/analysis/cause";
 import { ownFrame, recursionIn } from "../../../runtime/crash/analysis/evidence";
 import { deadlockIn } from "../../../runtime/crash/analysis/waits";
@@ -7,6 +8,7 @@ import { deadlockIn } from "../../../runtime/crash/analysis/waits";
 const stack = { start: 0x7000_0000n, end: 0x7010_0000n, perms: "rw-p", offset: 0n, path: "[stack]" };
 const causeOf = (crash, rest = {}) =>
   explainCrash({
+    arch: X86_64,
     crash: { tid: 1, ...crash },
     frames: [],
     lastWords: {},
