@@ -37,7 +37,7 @@ cd /sys/kernel/tracing
 echo 'p:entered __x64_sys_getdents64' >>kprobe_events
 echo 'r:returned __x64_sys_kill' >>kprobe_events
 echo 'p:dormant __x64_sys_mkdir' >>kprobe_events
-for event in kprobes/entered kprobes/returned module/module_free; do echo 1 >events/$event/enable; done
+for event in kprobes/entered kprobes/returned module/module_free syscalls/sys_exit_swapon; do echo 1 >events/$event/enable; done
 echo udp4_seq_show br_dev_xmit >set_ftrace_filter
 echo function >current_tracer
 

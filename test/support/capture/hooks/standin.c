@@ -94,6 +94,18 @@ static void pin(const char *name, int type, int verdict) {
   close(program);
 }
 
+/** A program in a map, to which no other jumps. It would send signal 0. */
+static void in_map(void) {
+  struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 1},
+                            {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_send_signal},
+                            {.code = BPF_JMP | BPF_EXIT}};
+  int slot = 2, program = bpf(BPF_PROG_LOAD, (union bpf_attr){.prog_type = BPF_PROG_TYPE_KPROBE, .insn_cnt = 3,
+                                 .insns = (long)code, .license = (long)"GPL", .prog_name = "in_map"}, "in_map");
+  int map = bpf(BPF_MAP_CREATE, (union bpf_attr){.map_type = BPF_MAP_TYPE_PROG_ARRAY, .key_size = 4, .value_size = 4,
+                                                 .max_entries = 4}, "in_map");
+  bpf(BPF_MAP_UPDATE_ELEM, (union bpf_attr){.map_fd = map, .key = (long)&slot, .value = (long)&program}, "in_map");
+}
+
 static int filtered(int fd, struct sock_filter *code, int length) {
   tried(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &(struct sock_fprog){length, code}, sizeof(struct sock_fprog)), "filter");
   return fd;
@@ -149,6 +161,7 @@ int main(void) {
   on_link("on_egress", BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_EGRESS, 1, open("/sys/fs/cgroup/web", O_RDONLY), "", 0);
   on_cgroup("on_connect", BPF_PROG_TYPE_CGROUP_SOCK_ADDR, BPF_CGROUP_INET4_CONNECT);
   on_cgroup("on_device", BPF_PROG_TYPE_CGROUP_DEVICE, BPF_CGROUP_DEVICE);
+  in_map();
   pin("only_pinned", BPF_PROG_TYPE_KPROBE, 0);
   pin("generic_xdp", BPF_PROG_TYPE_XDP, XDP_PASS);
   pin("classifier", BPF_PROG_TYPE_SCHED_CLS, 0);

@@ -7,21 +7,13 @@ import { peakMib } from "../../../bench/measure";
 import { LINUX_SYMBOLS, linuxImage } from "../../../support/images";
 import { testIf } from "../../../support/needs";
 import { startServer } from "../../../support/server";
-import { noGap, patchableCopy } from "./patched-image";
+import { noGap, patchableCopy, seeded } from "./patched-image";
 
 const testWithImages = testIf(existsSync(LINUX_SYMBOLS), "../shared/linux-images");
 const ROUNDS = Number(process.env.CORRUPTION_ROUNDS ?? 2);
 const PARAMS = { memdump: { pid: 1 } };
 const FRAME = 0xffffffffff000n;
 const DIGIT_TOKENS = [..."0123456789"].map((digit) => `${digit}\0`).join("");
-
-function seeded(seed) {
-  let count = 0;
-  const word = () => Bun.hash.wyhash(`${seed} ${count++}`);
-  const below = (bound) => Number(word() % BigInt(bound));
-  const bytes = (length) => Buffer.from(Array.from({ length }, () => below(256)));
-  return { word, below, bytes, pick: (items) => items[below(items.length)] };
-}
 
 const symbol = (kernel, name) => kernel.symbols.named(name)[0].address;
 const wordAt = (space, address) => Buffer.from(space.read(address, 8).bytes).readBigUInt64LE();

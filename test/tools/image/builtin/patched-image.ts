@@ -54,3 +54,11 @@ export async function patchableCopy(original) {
     },
   };
 }
+
+export function seeded(seed) {
+  let count = 0;
+  const word = () => Bun.hash.wyhash(`${seed} ${count++}`);
+  const below = (bound) => Number(word() % BigInt(bound));
+  const bytes = (length) => Buffer.from(Array.from({ length }, () => below(256)));
+  return { word, below, bytes, pick: (items) => items[below(items.length)] };
+}
