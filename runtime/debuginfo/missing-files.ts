@@ -2,6 +2,7 @@
 import type { Call } from "../contract";
 import { missingElfFiles } from "../symbols/debuginfod";
 import type { WantedFile } from "../symbols/downloads";
+import { hasSymbolTable } from "../symbols/elf-files";
 import { ElfModule } from "../symbols/elf-module";
 import type { Module } from "../symbols/symbols";
 import type { Target } from "../targets/target";
@@ -11,6 +12,12 @@ export function missingFilesOf(target: Target, module: Module): readonly WantedF
   if (!(module instanceof ElfModule)) return [];
   using files = target.openModuleFiles(module);
   return missingElfFiles(module, files);
+}
+
+/** Where a full symbol table has no name, a debug file has none either. */
+function isStripped(target: Target, module: Module): boolean {
+  using files = target.openModuleFiles(module);
+  return ![files.file, files.debugFile].some((file) => file && hasSymbolTable(file.source));
 }
 
 interface Named {
@@ -25,10 +32,10 @@ export function needsMarker(target: Target, call: Call): <Frame extends Named>(f
   const needs = new Map<bigint, string | undefined>();
   function needsAt(base: bigint): string | undefined {
     const module = target.symbols.modules().find((known) => known.base === base);
-    const name = module && missingFilesOf(target, module)[0]?.name;
+    const name = module && isStripped(target, module) ? missingFilesOf(target, module)[0]?.name : undefined;
     if (name && module === target.symbols.program()) {
       const place = "halt" in target ? "put it in sysroot" : "install it";
-      call.warn(`The program has no symbols here. ${name} would name its frames: ${place}, or set allow_network.`);
+      call.warn(`The program is stripped. ${name} would name its frames: ${place}, or set allow_network.`);
     }
     return name;
   }

@@ -7,6 +7,8 @@ export interface SourceScope {
   readonly function?: string;
   readonly file?: string;
   readonly line?: number;
+  /** Where the function is declared. */
+  readonly functionLine?: number;
 }
 
 export interface LinkedPlace {

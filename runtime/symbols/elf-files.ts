@@ -71,7 +71,7 @@ export const buildIdOf = ({ source }: OpenFile): string | undefined => buildIdIn
 export const hasDwarf = (source: ByteSource): boolean =>
   readNamedSections(source).some(({ name }) => /^\.z?debug_info$/.test(name));
 
-const hasSymbolTable = (source: ByteSource): boolean =>
+export const hasSymbolTable = (source: ByteSource): boolean =>
   readNamedSections(source).some(({ type }) => type === SHT_SYMTAB);
 
 /** A separate debug file has the program's build id, and from eu-strip its segments too, but not its code. */

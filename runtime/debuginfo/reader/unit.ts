@@ -72,7 +72,7 @@ export class Unit {
     const row = found && { start: found.address, end: found.end, isStatement: found.isStatement };
     if (!code) return { scopes: [position], row };
     const scopes = [...inlinedAt(code.entry, address), code.entry].map((entry) => {
-      const scope = { function: this.nameOf(entry), ...position };
+      const scope = { function: this.nameOf(entry), functionLine: entry.inherited(ATTRIBUTE.line), ...position };
       position = {
         file: this.paths[entry.number(ATTRIBUTE.callFile) ?? -1],
         line: entry.number(ATTRIBUTE.callLine) || undefined,

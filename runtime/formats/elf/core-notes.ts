@@ -150,6 +150,5 @@ export function readCoreNotes(notes: readonly Note[], arch: Arch): CoreNotes {
   const own = notes.find(({ owner, type }) => owner === THREADS_NOTE.owner && type === THREADS_NOTE.type);
   if (own) applyThreadsNote(own.bytes, found, arch);
   if (found.threads.length === 0) found.damage.add("The core records no threads.");
-  if (!found.files) found.damage.add("The core's list of mapped files is missing or damaged, so modules are unknown.");
   return found;
 }

@@ -15,6 +15,7 @@ import {
   readTable,
   SHT_NOBITS,
 } from "./elf";
+import { miniDebugInfo } from "./mini-debug-info";
 import { type ElfSymbol, ElfSymbolTable, readFullTable, symbolSize, type Versions } from "./symbol-table";
 
 // What the dynamic linker sees. It needs no section headers, so it can be read from a file or from memory.
@@ -183,7 +184,7 @@ export function symbolsOfFile(file: ByteSource, debugFile?: ByteSource): ElfSymb
   const elf = parseElf(file);
   if (!elf) return { gap: "its file is not ELF" };
   const tables = collect({
-    full: () => readFullTable(elf, file) ?? fullTableOf(debugFile),
+    full: () => readFullTable(elf, file) ?? fullTableOf(debugFile) ?? fullTableOf(miniDebugInfo(file)),
     dynamic: () => readDynamicSymbols(elf, fileImage(elf, file)),
   });
   return { ...tables, sections: readNamedSections(file).filter(takesRoom) };

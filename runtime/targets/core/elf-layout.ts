@@ -6,7 +6,7 @@ import { AT_BASE, AT_EXECFN, AT_SYSINFO_EHDR, ET_DYN, PF_R, PF_W, PF_X, type Seg
 import { earlier, later, pageCeiling, type Region, regionAt, uncovered } from "../../memory/address-space";
 import { type Run, SegmentedSpace, soundSpans, storedRuns } from "../../memory/segmented-space";
 import type { StoredFile } from "../../memory/stored-files";
-import { isOutline, segmentAt } from "./headers";
+import { asPath, isOutline, segmentAt } from "./headers";
 import type { Original, Originals } from "./originals";
 
 const VSYSCALL = 0xffffffffff600000n;
@@ -26,6 +26,8 @@ export interface Mapping extends Region {
 export interface CapturedLayout {
   readonly pageSize: bigint;
   readonly mappings: readonly Mapping[];
+  /** The mappings of files, as they were given. */
+  readonly named: readonly FileMapping[];
   /** Only what the core itself holds. */
   readonly space: SegmentedSpace;
   readonly damage: readonly string[];
@@ -43,7 +45,9 @@ export function capturedLayout(
   core: StoredFile,
   pageSize: bigint,
 ): CapturedLayout {
-  const files = soundSpans(named);
+  const files = soundSpans(named).map((file) =>
+    /^\.\.?\//.test(file.path) ? { ...file, path: asPath(file.path) } : file,
+  );
   const originOf = (start: bigint): Pick<Region, "path" | "offset"> => {
     const file = regionAt(files, start);
     return file
@@ -81,6 +85,7 @@ export function capturedLayout(
     loads.length - sound.length + declared.length + named.length + implied.length - files.length - mappings.length;
   return {
     mappings,
+    named: files,
     pageSize,
     space: new SegmentedSpace(
       mappings,

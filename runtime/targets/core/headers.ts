@@ -32,6 +32,8 @@ export const DT_DEBUG = 21n;
 /** Stands in a path for a folder that the core does not record. */
 export const UNKNOWN_FOLDER = "/…/";
 
+export const asPath = (name: string): string => (name.startsWith("/") ? name : UNKNOWN_FOLDER + posix.basename(name));
+
 /** An ELF file, as its first page describes it. */
 export interface Header {
   readonly path: string;
@@ -47,7 +49,7 @@ export interface Header {
 }
 
 /** What a file is checked against. */
-export interface CoreMemory extends Pick<CapturedLayout, "space" | "pageSize" | "mappings"> {
+export interface CoreMemory extends Pick<CapturedLayout, "space" | "pageSize" | "mappings" | "named"> {
   readonly auxv: ReadonlyMap<bigint, bigint>;
   readonly machine: number;
   readonly wordSize: 4 | 8;
@@ -101,11 +103,16 @@ function dynamicEntries({ elf }: Header, read: (segment: Segment, length: number
 export const loadedDynamic = (header: Header, { space }: CoreMemory): [bigint, bigint][] =>
   dynamicEntries(header, ({ address }, length) => space.read(header.bias + address, length).bytes);
 
-function hasSameMappings(header: Header, { mappings }: CoreMemory): boolean {
+function hasSameMappings(header: Header, { mappings, named }: CoreMemory): boolean {
+  const last = header.segments.findLast(({ fileSize }) => fileSize > 0);
+  const end = last ? pageCeiling(header.bias + last.address + BigInt(last.fileSize), header.pageSize) : 0n;
+  if (named.length > 0 && regionAt(named, end - 1n)?.end !== end) return false;
   return header.segments.every(({ address, offset, fileSize, flags }) =>
     (fileSize > 0 ? [0, fileSize - 1] : []).every((within) => {
       const at = header.bias + address + BigInt(within);
       const mapping = regionAt(mappings, at);
+      // gdb leaves out code and constants, but every core has a place for the data.
+      if (!mapping && flags & PF_W) return false;
       if (mapping?.isDeclared && flags & PF_X && mapping.perms[2] !== "x") return false;
       return !mapping?.path || mapping.offset + at - mapping.start === BigInt(offset + within);
     }),
@@ -115,7 +122,11 @@ function hasSameMappings(header: Header, { mappings }: CoreMemory): boolean {
 /** It holds the size or address of most tables, and of the end of the code. The loader only adds the bias to some. */
 function hasSameDynamic(header: Header, file: ByteSource, core: CoreMemory): boolean {
   const stored = dynamicEntries(header, ({ offset }, length) => file(offset, length));
-  return loadedDynamic(header, core).every(([tag, value], index) => {
+  const { address = 0n } = header.elf.segments.find(({ type }) => type === PT_DYNAMIC) ?? {};
+  const loaded = loadedDynamic(header, core);
+  const isHeld = !core.space.read(header.bias + address, 2 * core.wordSize * stored.length).fault;
+  if (isHeld && loaded.length !== stored.length) return false;
+  return loaded.every(([tag, value], index) => {
     const [storedTag, storedValue = 0n] = stored[index] ?? [];
     return tag === storedTag && (tag === DT_DEBUG || value === storedValue || value === storedValue + header.bias);
   });

@@ -22,6 +22,7 @@ import { firstFew, quoted } from "../../support/errors";
 import { readUnsigned } from "../../symbols/symbols";
 import type { DumpSource } from "./dump";
 import {
+  asPath,
   type CoreMemory,
   DT_DEBUG,
   entryOf,
@@ -46,8 +47,6 @@ interface LinkMapEntry {
 
 const textAt = ({ space }: CoreMemory, address: bigint | undefined): string =>
   address ? textOf(space.read(address, PATH_MAX).bytes) : "";
-
-const asPath = (name: string): string => (name.startsWith("/") ? name : UNKNOWN_FOLDER + posix.basename(name));
 
 function dynamicOf({ elf, bias }: Header): bigint | undefined {
   const segment = elf.segments.find(({ type }) => type === PT_DYNAMIC);
