@@ -87,10 +87,13 @@ export class Guesser {
     for (const [slot, address] of this.words(state, registers, limits.stack_scan_words * state.wordBytes)) {
       if (!mayBeReturnAddress(session, address)) continue;
       const isAligned = (slot + BigInt(state.wordBytes)) % arch.unwinding.frameAlignment === 0n;
-      const isLikely = arch.unwinding.followsCall(state.space, address)
-        ? await this.mayCall(arch.unwinding.calleeBefore(state.space, address), instruction)
-        : isAligned &&
-          (isInMain ? STARTERS.test(session.moduleAt(address)?.name ?? "") : isInRecordedCode(session, address));
+      // A small minidump has only the code around each thread's pc, of which its stacks hold many copies.
+      const hasCode = !session.moduleAt(address) || symbols.codeMapAt(address) !== undefined;
+      const isLikely =
+        hasCode && arch.unwinding.followsCall(state.space, address)
+          ? await this.mayCall(arch.unwinding.calleeBefore(state.space, address), instruction)
+          : isAligned &&
+            (isInMain ? STARTERS.test(session.moduleAt(address)?.name ?? "") : isInRecordedCode(session, address));
       const caller = isLikely && returnThrough(slot, session, state, registers);
       if (caller && (await trial(caller))) return caller;
     }

@@ -1,5 +1,4 @@
-// From a frame's registers to its caller's: by an unwind rule, or where there is none, by a guess.
-import { limits } from "../../generated/limits";
+// From a frame's registers to its caller's: by an unwind rule, or by a return address on the stack.
 import type { Operation } from "../../native/libdw/libdw";
 import type { UnwindRule } from "../../native/libdw/libdw-file";
 import { type AddressSpace, type ReadResult, regionAt } from "../memory/address-space";
@@ -184,28 +183,4 @@ export function returnThrough(
 export function endsChain(state: RegisterState, registers: Registers): boolean {
   const bp = registers[state.bp];
   return state.wordBytes === 4 && bp !== undefined && state.word(bp) === 0n && state.word(bp + 4n) === 0n;
-}
-
-/** By the frame pointer, or else by the nearest word on the stack that looks like a return address. */
-export function guessCaller(
-  session: DebugInfoSession,
-  state: RegisterState,
-  registers: Registers,
-): Registers | undefined {
-  const { space, wordBytes } = state;
-  const [sp, bp] = [registers[state.sp], registers[state.bp]];
-  if (sp === undefined) return undefined;
-  // After an overflow the stack pointer itself lies outside the stack.
-  const stack = regionAt(space.regions(), sp);
-  if (bp !== undefined && bp >= sp && (stack?.perms[0] !== "r" || bp < stack.end)) {
-    const caller = returnThrough(bp + BigInt(wordBytes), session, state, registers);
-    if (caller) return caller.with(state.bp, state.word(bp));
-  }
-  const room = stack ? Number(stack.end - sp) : 0;
-  const { bytes } = space.read(sp, Math.min(room, limits.stack_scan_words * wordBytes));
-  for (let at = 0; at + wordBytes <= bytes.length; at += wordBytes) {
-    const isCandidate = mayBeReturnAddress(session, decodePointer(bytes.subarray(at), wordBytes));
-    if (isCandidate) return returnThrough(sp + BigInt(at), session, state, registers);
-  }
-  return undefined;
 }

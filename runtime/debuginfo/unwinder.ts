@@ -6,13 +6,14 @@ import type { FrameSize } from "../arch/arch";
 import { toHex } from "../contract";
 import { pacer } from "../support/pacing";
 import type { ThreadState } from "../targets/target";
+import { recordedCaller } from "./breakpad-unwind";
+import { Guesser } from "./guess";
 import { LinkRegister } from "./link-register";
 import { peCaller } from "./pe-unwind";
 import {
   applyRule,
   cfaOf,
   endsChain,
-  guessCaller,
   isCode,
   mayBeReturnAddress,
   RegisterState,
@@ -51,6 +52,13 @@ interface Cursor {
   readonly isGuessed?: boolean;
   /** The frame below it is not in code. That casts doubt on this one only. */
   readonly followsWildJump?: boolean;
+  /** See `Guess`. */
+  readonly isAfterGap?: boolean;
+  readonly isOutermost?: boolean;
+  /** The walk only tests a guess, and ends where it would need another. */
+  readonly isTrial?: boolean;
+  /** An instruction of the frame below it. */
+  readonly callee?: bigint;
   /** See `LinkedCaller`. */
   readonly hasLeastStackPointer?: boolean;
 }
@@ -62,6 +70,7 @@ type End = Pick<Unwound, "cut">;
 const THUNK_TO_MARK = 5n;
 /** Bounds on choosing among the places where a frame of unknown size may end. */
 const [MOST_CANDIDATES, TRIAL_FRAMES] = [256, 32];
+const GUESS_TRIAL_FRAMES = 4;
 
 /** The true return address, where a hook on exit has put its thunk's. */
 function pastThunk(address: bigint, state: RegisterState): bigint {
@@ -79,11 +88,13 @@ const isOutermost = (rule: UnwindRule | undefined): boolean =>
 export class Unwinder {
   private readonly rules = new Map<bigint, UnwindRule | undefined>();
   private readonly frameSizes = new Map<bigint, FrameSize>();
+  private readonly guesser: Guesser;
   private count = 0;
   private readonly pause: ReturnType<typeof pacer>;
 
   constructor(private readonly session: DebugInfoSession) {
     this.pause = pacer(session.call.signal);
+    this.guesser = new Guesser(session);
   }
 
   unwind(thread: ThreadState, most: number): Promise<Unwound> {
@@ -94,7 +105,8 @@ export class Unwinder {
   private async walk(state: RegisterState, first: Cursor, most: number): Promise<Unwound> {
     const physicalFrames: PhysicalFrame[] = [];
     let framePointer: bigint | undefined;
-    const end = (cut?: string): Unwound => ({ physicalFrames, cut, framePointer });
+    let gap: string | undefined;
+    const end = (cut?: string): Unwound => ({ physicalFrames, cut: gap ?? cut, framePointer });
     const link = LinkRegister.of(this.session, state);
     for (let cursor = first; ; ) {
       await this.pause();
@@ -117,7 +129,7 @@ export class Unwinder {
         isGuessed: Boolean(cursor.isGuessed || cursor.followsWildJump),
       };
       physicalFrames.push(frame);
-      if (physicalFrames.length >= most || isOutermost(rule)) return end();
+      if (physicalFrames.length >= most || isOutermost(rule) || cursor.isOutermost) return end();
       if (++this.count > limits.stack_frames) return end("all stacks together are over the stack_frames limit");
 
       if (rule && frame.cfa === undefined && frame.registers[state.bp] === undefined) {
@@ -132,24 +144,26 @@ export class Unwinder {
         : signal
           ? { registers: signal.saved, wasInterrupted: true }
           : link
-            ? this.linkedCaller(link, frame, cursor)
-            : this.callerWithoutRule(state, frame, cursor, isFirst);
+            ? (this.bySymbolFile(state, frame, cursor) ?? this.linkedCaller(link, frame, cursor))
+            : await this.callerWithoutRule(state, frame, cursor, isFirst);
       if (!("registers" in caller)) return end(caller.cut);
       frame.cfa ??= caller.registers[state.sp];
       const registers = link && !caller.wasInterrupted ? link.afterCall(caller.registers) : caller.registers;
       const next = this.advance(state, frame, cursor, { ...caller, registers });
       if (!("registers" in next)) return end(next.cut);
+      if (next.isAfterGap)
+        gap = `${toHex(address)} has no unwind information, so the frames between it and the thread's start are missing`;
       cursor = next;
     }
   }
 
-  /** By a PE module's unwind records, by what a wild jump leaves, or else by a guess. */
-  private callerWithoutRule(
+  /** By a PE module's unwind records, by a symbol file's, by what a wild jump leaves, or else by a guess. */
+  private async callerWithoutRule(
     state: RegisterState,
     frame: PhysicalFrame,
     cursor: Cursor,
     isFirst: boolean,
-  ): Cursor | End {
+  ): Promise<Cursor | End> {
     const { session } = this;
     const { address, instruction, registers, stackPointer = 0n } = frame;
     const followsWildJump = !isCode(session, instruction);
@@ -161,9 +175,29 @@ export class Unwinder {
     if (undone?.registers[state.pc] === 0n && !isFirst && isThreadStart(session, instruction)) return {};
     // A call through a bad pointer has pushed its return address and nothing more.
     const known = followsWildJump ? returnThrough(stackPointer, session, state, registers) : undone?.registers;
-    const caller = known ?? guessCaller(session, state, registers);
-    if (!caller) return { cut: `${toHex(address)} has no unwind information, and no caller could be guessed` };
-    return { registers: caller, wasInterrupted: undone?.wasInterrupted, isGuessed: !known, followsWildJump };
+    if (known) return { registers: known, wasInterrupted: undone?.wasInterrupted, followsWildJump };
+    const recorded = this.bySymbolFile(state, frame, cursor);
+    if (recorded || cursor.isTrial) return recorded ?? {};
+    const trial = async (caller: Registers): Promise<boolean> => {
+      const { physicalFrames, cut } = await this.walk(state, { registers: caller, isTrial: true }, GUESS_TRIAL_FRAMES);
+      return !cut && !physicalFrames.some(({ isGuessed }) => isGuessed);
+    };
+    const guess = await this.guesser.callerOf(state, registers, instruction, trial);
+    if (guess) return { ...guess, isGuessed: true, followsWildJump };
+    return { cut: `${toHex(address)} has no unwind information, and the stack shows no certain caller` };
+  }
+
+  /** Such files leave out the rules that their format cannot hold, so what they give is checked. */
+  private bySymbolFile(state: RegisterState, frame: PhysicalFrame, cursor: Cursor): Cursor | End | undefined {
+    const { session } = this;
+    const found = recordedCaller({ session, state, registers: frame.registers }, frame.instruction, cursor.callee);
+    if (!found?.registers) return found && {};
+    const registers = LinkRegister.of(session, state)?.afterCall(found.registers) ?? found.registers;
+    const [pc, sp = 0n] = [registers[state.pc], registers[state.sp]];
+    if (pc === undefined) return undefined;
+    if (!isCode(session, pc) && !session.target.symbols.describe(pc).isUnloaded)
+      return { cut: `the next return address, ${toHex(pc)}, is not code, so the stack may be overwritten` };
+    return sp < (frame.stackPointer ?? 0n) ? undefined : { registers, isGuessed: found.isGuessed };
   }
 
   /** The same where calls use a link register. */
@@ -185,9 +219,13 @@ export class Unwinder {
     const [pc, sp] = [registers[state.pc], registers[state.sp]];
     if (pc === 0n && !frame.isSignalFrame) return { cut: "the next return address is 0" };
     if (pc === frame.address && sp === frame.stackPointer) return { cut: "a frame is its own caller" };
+    if (cursor.isGuessed && pc && !caller.wasInterrupted && !isCode(this.session, pc))
+      return { cut: "the guessed frames lead to no further caller" };
     const isPastCopy = state.copyEnd !== undefined && (sp ?? 0n) > state.copyEnd;
     return {
       ...caller,
+      isTrial: cursor.isTrial,
+      callee: frame.instruction,
       registers: pc && !this.session.moduleAt(pc) ? registers.with(state.pc, pastThunk(pc, state)) : registers,
       isGuessed: cursor.isGuessed || caller.isGuessed || isPastCopy,
     };

@@ -1,4 +1,7 @@
 // Writes small minidumps as Breakpad, Crashpad and Windows lay them out.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { root, scratchFolder } from "../../../support/folders";
 import { struct } from "./synthetic-minidump";
 
 const PLATFORMS = { windows: 2, macos: 0x8101, linux: 0x8201, solaris: 0x8202 };
@@ -75,4 +78,28 @@ export function buildMinidump({ system, threads, modules, unloaded = [], excepti
   const directory = Object.entries(all).map(([type, bytes]) => struct(12, { 0: Number(type), 4: located(bytes) }));
   const header = { 0: Buffer.from("MDMP"), 4: 0xa793, 8: directory.length, 12: 32, 32: Buffer.concat(directory) };
   return Buffer.concat([struct(512, header), ...parts]);
+}
+
+/** A 32-bit program from clang and lld, which Wine's 64-bit build cannot run, and the dump that its fault would leave. */
+export async function x86Crash() {
+  const folder = scratchFolder("build");
+  const [program, pdb] = [join(folder, "shop.exe"), join(folder, "shop.pdb")];
+  const shell = new Bun.$.Shell().cwd(folder);
+  await shell`clang --target=i686-pc-windows-msvc -O2 -g -gcodeview -c ${root}/test/fixtures/windows/no-frames.c -o shop.obj`;
+  await shell`lld-link /debug /entry:main /subsystem:console /nodefaultlib /safeseh:no shop.obj`;
+  const listing = await shell`llvm-objdump -d shop.exe`.text();
+  const after = (pattern) => Number(`0x${new RegExp(`${pattern}.*\\n +(\\w+):`).exec(listing)[1]}`);
+  const image = readFileSync(program);
+  const header = image.subarray(image.readUInt32LE(60));
+  const module = {
+    base: 0x400000,
+    size: header.readUInt32LE(80),
+    timestamp: header.readUInt32LE(8),
+    path: "C:\\shop.exe",
+    record: image.subarray(image.indexOf("RSDS")).subarray(0, 200),
+  };
+  const registers = { eip: after("movl\\s+\\$2,"), esp: 0x500000 };
+  const threads = [{ tid: 7, registers, stack: struct(64, { 40: after("calll") }) }];
+  const exception = { code: 0xc0000005, parameters: [0, 0] };
+  return { program, pdb, dump: buildMinidump({ system: "windows", threads, modules: [module], exception }) };
 }
