@@ -121,7 +121,8 @@ function byFrameData(frame: Frame, data: FrameData, calleeBytes: number): Record
     if (pc === undefined || !mayBeReturnAddress(session, pc)) continue;
     if (words === 0 || isInRecordedCode(session, pc)) return { registers: caller, isGuessed: words > 0 };
   }
-  return { registers: callerWith(start) };
+  const caller = callerWith(start);
+  return caller[state.pc] === 0n ? {} : { registers: caller };
 }
 
 /** `callee` is an instruction of the frame below, if there is one. Nothing if no record applies. */

@@ -61,7 +61,8 @@ async function symbolize(
   return answers.map(({ Symbol: scopes = [], Error: error }) => {
     if (error) throw new Error(error.Message.replace(/^'[^']*': |\.$/g, ""));
     return scopes.map(({ FunctionName, FileName, Line }) => ({
-      function: withoutParameters(FunctionName) || undefined,
+      // A label in assembly, such as `.l_start`, is no function.
+      function: withoutParameters(FunctionName.replace(/^\..*/s, "")) || undefined,
       ...(FileName && Line > 0 && { file: FileName, line: Line }),
     }));
   });
@@ -122,7 +123,12 @@ function toRecords(dump: string, wordSize: 4 | 8): string[] {
   return records;
 }
 
-export function pdbFile(file: StoredFile, wordSize: 4 | 8): SymbolFile {
+/** `functionStartAt` tells, where the program's unwind table is at hand, that a function has no public name. */
+export function pdbFile(
+  file: StoredFile,
+  wordSize: 4 | 8,
+  functionStartAt: (address: number) => number | undefined,
+): SymbolFile {
   let symbols: BreakpadSymbols | undefined;
   let failure: string | undefined;
   // Names are resolved without waiting, as they are in an ELF file.
@@ -156,7 +162,9 @@ export function pdbFile(file: StoredFile, wordSize: 4 | 8): SymbolFile {
         // A PDB that was stripped for the public, as Microsoft's are, has only public symbols.
         const named = addresses.map((address, index): Scope[] => {
           const scopes = found[index] ?? [];
-          return scopes.at(-1)?.function ? scopes : (table()?.scopesAt(address) ?? []);
+          if (scopes.at(-1)?.function) return scopes;
+          const nearest = table()?.functionAt(address);
+          return nearest && nearest.start >= (functionStartAt(address) ?? 0) ? [{ function: nearest.name }] : [];
         });
         if (failure) call.markPartial(`Symbols in ${quoted(file.path)} are missing: ${failure}.`);
         return named;

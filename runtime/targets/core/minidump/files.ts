@@ -66,6 +66,12 @@ const onThisMachine = byPlatform<(path: string) => string | undefined>({
   windows: (path) => (/^[a-z]:\\/i.test(path) ? path : undefined),
 });
 
+function functionStartAt(module: Module, rva: number): number | undefined {
+  const functions = module instanceof PeModule ? module.codeMap()?.functions : undefined;
+  const entry = functions?.entryAt(rva);
+  return entry && functions?.chainOf(entry)?.root.start;
+}
+
 function matchingPe({ codeId, debugId }: ListedModule, source: ByteSource, size: number): PeFile | undefined {
   const layout = parsePeFile(source);
   if (layout?.codeId !== codeId || (debugId && readDebugId(layout.pe) !== debugId)) return undefined;
@@ -210,7 +216,7 @@ export class MinidumpFiles {
       for (const file of this.opened([...named, ...sysroot.find(debugId, breakpadIdIn)]))
         if (breakpadIdIn(file.source) === debugId) return breakpadFile(file);
       for (const file of this.system === "windows" ? this.opened([...named, ...sysroot.find(debugId, pdbId)]) : [])
-        if (pdbId(file.source) === debugId) return pdbFile(file, this.wordSize);
+        if (pdbId(file.source) === debugId) return pdbFile(file, this.wordSize, (rva) => functionStartAt(module, rva));
     }
     // LLVM would open any PDB that the file names, and without a check of its id.
     return image?.kind === "pe" && image.layout.hasSymbols && !debugName ? coffFile(image.file) : undefined;
