@@ -163,6 +163,7 @@ function openLinkedFile(file: OpenFile, path: string, roots: readonly string[]):
   const home = dirname(path);
   const folders = [
     ...roots.flatMap((root) => [`${root}${home}`, `${root}${home}/.debug`]),
+    ...roots.filter(Boolean),
     ...debugFolders(roots).map((folder) => `${folder}${home}`),
   ];
   return openFirst(

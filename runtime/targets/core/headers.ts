@@ -103,10 +103,19 @@ function dynamicEntries({ elf }: Header, read: (segment: Segment, length: number
 export const loadedDynamic = (header: Header, { space }: CoreMemory): [bigint, bigint][] =>
   dynamicEntries(header, ({ address }, length) => space.read(header.bias + address, length).bytes);
 
-function hasSameMappings(header: Header, { mappings, named }: CoreMemory): boolean {
-  const last = header.segments.findLast(({ fileSize }) => fileSize > 0);
-  const end = last ? pageCeiling(header.bias + last.address + BigInt(last.fileSize), header.pageSize) : 0n;
-  if (named.length > 0 && regionAt(named, end - 1n)?.end !== end) return false;
+/** Most segments lie at their own offsets, so a smaller file would agree with every mapping but for where they end. */
+function hasSameEnds({ segments, bias, pageSize }: Header, { named }: CoreMemory): boolean {
+  const stored = segments.filter(({ fileSize }) => fileSize > 0);
+  return stored.every(({ address, fileSize, flags }, index) => {
+    const end = pageCeiling(bias + address + BigInt(fileSize), pageSize);
+    const [mapping, next] = [regionAt(named, end - 1n), regionAt(named, end)];
+    if (named.length === 0) return true;
+    if (mapping?.end !== end) return index < stored.length - 1 && !(flags & PF_X);
+    return index < stored.length - 1 || next?.path !== mapping.path || next.offset === 0n;
+  });
+}
+
+function hasSameMappings(header: Header, { mappings }: CoreMemory): boolean {
   return header.segments.every(({ address, offset, fileSize, flags }) =>
     (fileSize > 0 ? [0, fileSize - 1] : []).every((within) => {
       const at = header.bias + address + BigInt(within);
@@ -122,10 +131,14 @@ function hasSameMappings(header: Header, { mappings, named }: CoreMemory): boole
 /** It holds the size or address of most tables, and of the end of the code. The loader only adds the bias to some. */
 function hasSameDynamic(header: Header, file: ByteSource, core: CoreMemory): boolean {
   const stored = dynamicEntries(header, ({ offset }, length) => file(offset, length));
-  const { address = 0n } = header.elf.segments.find(({ type }) => type === PT_DYNAMIC) ?? {};
+  const { address = 0n, flags = 0 } = header.elf.segments.find(({ type }) => type === PT_DYNAMIC) ?? {};
   const loaded = loadedDynamic(header, core);
   const isHeld = !core.space.read(header.bias + address, 2 * core.wordSize * stored.length).fault;
   if (isHeld && loaded.length !== stored.length) return false;
+  // The loader writes beside it, so a core that holds the data after it holds it too.
+  const mapping = regionAt(core.mappings, header.bias + address);
+  const after = mapping?.isDeclared ? regionAt(core.mappings, mapping.end) : undefined;
+  if (!isHeld && flags & PF_W && mapping?.perms[1] === "-" && after && after.storedEnd > after.start) return false;
   return loaded.every(([tag, value], index) => {
     const [storedTag, storedValue = 0n] = stored[index] ?? [];
     return tag === storedTag && (tag === DT_DEBUG || value === storedValue || value === storedValue + header.bias);
@@ -164,6 +177,7 @@ export function headerFromFile(
     (entry === undefined || entry === bias + entryOf(header)) &&
     segments.every(({ offset, fileSize }) => offset + fileSize <= size) &&
     !isDebugOnly(source) &&
+    hasSameEnds(header, core) &&
     hasSameMappings(header, core) &&
     hasSameDynamic(header, source, core) &&
     hasSameTail(header, source, core);

@@ -97,7 +97,7 @@ withGdb("another build never stands in for the program; exe_path and sysroot fin
 withGdb("a debug file has the build id but not the code, and is not taken for the program", async () => {
   const { exe, core_path } = await coreOfCopy();
   Bun.spawnSync(["objcopy", "--only-keep-debug", exe]);
-  expect((await server.call("modules", { core_path })).warnings[0]).toContain("has other segments");
+  expect((await server.call("modules", { core_path })).warnings[0]).toContain("holds debug information but no code");
 });
 
 withGdb("a program without a build id is used only on the caller's word", async () => {

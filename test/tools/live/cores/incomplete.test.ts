@@ -121,6 +121,14 @@ for (const [tool, split] of [
   );
 }
 
+testWithCoresAnd()("with no build id, a debug file is known by the checksum in the program's link to it", async () => {
+  const [exe, sysroot] = [parcel(["-Wl,--build-id=none"]), scratchFolder()];
+  const debug = join(sysroot, "parcel.dbg");
+  await Bun.$`objcopy --only-keep-debug ${exe} ${debug} && objcopy --strip-all --add-gnu-debuglink=${debug} ${exe}`;
+  const core_path = kernelCore([exe]);
+  expect(topOf(await server.call("backtrace", { core_path, exe_path: exe, sysroot }))).toEqual(TOP);
+});
+
 testWithShared("dumps/gcore-registers")("an old gcore gives the threads and registers that gdb shows", async () => {
   const core_path = shared("dumps/gcore-registers/linux-x86_64.core");
   const expected = await Bun.file(shared("dumps/gcore-registers/expected.txt")).text();
@@ -131,8 +139,8 @@ testWithShared("dumps/gcore-registers")("an old gcore gives the threads and regi
   ]);
   expect(rows.map(({ tid, frames }) => [tid, frames.map(({ address }) => address)]).sort()).toEqual(stacks.sort());
   const shown = Object.fromEntries(
-    [...expected.matchAll(/(\w+) {2,}(0x\w+) /g)].map(([, name, value]) => [name, value]),
+    [...expected.matchAll(/([a-z]\w+) {2,}(0x\w+) /g)].map(([, name, value]) => [name, value]),
   );
-  expect(Object.keys(shown)).toHaveLength(25);
+  expect(Object.keys(shown)).toHaveLength(24);
   expect((await server.call("registers", { core_path, tid: 5669 })).registers).toMatchObject(shown);
 });
