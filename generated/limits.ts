@@ -184,6 +184,8 @@ export const limits = {
   kernel_walk_entries: 500000,
   /** 2MiB. The arguments, or the environment, of one process in a Linux image. */
   image_argument_bytes: 2097152,
+  /** 30000. Mappings of a Linux image's processes that are kept once read. */
+  image_cached_mappings: 30000,
   /** 8. Scripts running at once, those that scripts started included. */
   lua_scripts: 8,
   /** 256MiB. What one script may hold in Lua values. */

@@ -3,6 +3,7 @@ import { isRecord } from "../contract";
 import type { Answer } from "../server/pipeline";
 import type { RowSet, WireRow } from "../server/results";
 import { eachRow } from "../support/spill-file";
+import { asTree } from "./tree";
 
 // The shared record types that read better as a line of text than as a table. --json keeps them whole.
 
@@ -150,7 +151,20 @@ function* table(
   }
 }
 
-const columnsOf = (rows: readonly WireRow[]): string[] => [...new Set(rows.flatMap(Object.keys))];
+/** A column that the first rows lack goes after the one that precedes it where it first appears. */
+function columnsOf(rows: readonly WireRow[]): string[] {
+  const following = new Map<string | undefined, string | undefined>([[undefined, undefined]]);
+  for (const row of rows) {
+    let before: string | undefined;
+    for (const name of Object.keys(row)) {
+      if (!following.has(name)) following.set(name, following.get(before)).set(before, name);
+      before = name;
+    }
+  }
+  const columns: string[] = [];
+  for (let name = following.get(undefined); name !== undefined; name = following.get(name)) columns.push(name);
+  return columns;
+}
 
 function* field(name: string, given: unknown, indent: string): Generator<string> {
   const value = asPhrase(name, given) ?? given;
@@ -183,14 +197,16 @@ function* field(name: string, given: unknown, indent: string): Generator<string>
 export const shownRows = ({ rows, input }: Answer): number =>
   Math.min(rows?.length ?? 0, Number(input.limit ?? Infinity));
 
-function* rowLines(rows: RowSet, count: number, declared: readonly string[]): Generator<string> {
+function* rowLines(rows: Omit<RowSet, "release">, count: number, declared: readonly string[]): Generator<string> {
   if (rows.length === 0) return yield "No rows.";
   const sample = [...eachRow(rows).take(Math.min(count, WIDTH_SAMPLE_ROWS))];
   yield* table(sample, eachRow(rows).take(count), [...new Set([...declared, ...columnsOf(sample)])], "");
 }
 
 export function* asText(answer: Answer): Generator<string> {
-  const { tool, fields, rows } = answer;
+  const { tool, fields } = answer;
+  const tree = asTree(answer);
+  const rows = tree ? { length: tree.length, slice: tree.slice.bind(tree) } : answer.rows;
   for (const line of rows ? rowLines(rows, shownRows(answer), Object.keys(tool.row?.shape ?? {})) : [])
     yield `${line}\n`;
   for (const [name, value] of Object.entries(fields)) {

@@ -7,6 +7,7 @@ import type { Progress } from "../server/jobs";
 import type { Answer, Delivery, Pipeline } from "../server/pipeline";
 import type { Artifact } from "../server/results";
 import { messageOf, quoted, systemCode, ToolError } from "../support/errors";
+import { applyAttributes } from "../support/file-attributes";
 import { checkPath, paths } from "../support/paths";
 import { writeOut } from "../support/self";
 import { eachRow } from "../support/spill-file";
@@ -71,6 +72,9 @@ export function saveArtifact(artifact: Artifact, folder: string): string {
     using draft = new DraftFile(folder);
     try {
       copyInto(draft.fd, artifact);
+      if (artifact.attributes && !applyAttributes(draft.fd, artifact.attributes)) {
+        process.stderr.write(`This folder's file system cannot keep the mode and times of ${inert(artifact.name)}.\n`);
+      }
       return publishUnique(draft, folder, artifact.name);
     } finally {
       closeSync(draft.fd);

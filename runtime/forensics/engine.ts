@@ -1,5 +1,6 @@
 import type { Call } from "../contract";
 import type { Symbols } from "../kernel/isf/find";
+import type { FileAttributes } from "../support/file-attributes";
 import type { ImageFile, KernelSign, Os } from "../targets/image/image";
 
 /** `rust` is memoxide. */
@@ -64,6 +65,7 @@ export interface ExtractedFile {
   readonly path: string;
   /** Zeroes stand in it for pages that the image does not hold. */
   readonly isPadded?: boolean;
+  readonly attributes?: FileAttributes;
 }
 
 export type PluginEvent =

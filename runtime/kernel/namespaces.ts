@@ -2,8 +2,7 @@
 import type { TypedObject } from "../memory/object";
 import { ToolError } from "../support/errors";
 import { listEntries } from "./containers";
-import { filesystemName } from "./files";
-import { type OnGap, orGap, required } from "./kernel";
+import { type OnGap, required } from "./kernel";
 import { forEachThread } from "./tasks";
 
 const MAX_PID_NS_LEVEL = 32;
@@ -55,20 +54,32 @@ const CONTAINER_ID =
 export const containerIdIn = (cgroup: string): string | undefined =>
   [...cgroup.matchAll(CONTAINER_ID)].at(-1)?.slice(1).find(Boolean);
 
-/** Each `struct mount` of a `mnt_namespace`, parents first. As in /proc, the kernel's own root is left out once it is covered. */
-export function* namespaceMounts(namespace: TypedObject, onGap: OnGap): Generator<TypedObject> {
-  const pending = [required(namespace, "root")];
+const mountsOn = (mount: TypedObject, onGap: OnGap): Generator<TypedObject> =>
+  listEntries(mount.member("mnt_mounts"), "mount", "mnt_child", onGap);
+
+/** Of the mounts that are stacked at a namespace's root, the one that a process has as its own, or else the top one. */
+function visibleRoot(namespace: TypedObject, own: TypedObject | undefined, onGap: OnGap): TypedObject {
+  let mount = required(namespace, "root");
+  for (const seen = new Set<bigint>(); mount.address !== own?.address && !seen.has(mount.address); ) {
+    seen.add(mount.address);
+    const top = mount.integer("mnt.mnt_root");
+    mount = mountsOn(mount, onGap).find((child) => child.integer("mnt_mountpoint") === top) ?? mount;
+  }
+  return mount;
+}
+
+/** Each `struct mount` of a `mnt_namespace`, parents first. As in /proc, what lies under the root `own` is left out. */
+export function* namespaceMounts(
+  namespace: TypedObject,
+  own: TypedObject | undefined,
+  onGap: OnGap,
+): Generator<TypedObject> {
+  const pending = [visibleRoot(namespace, own, onGap)];
   const seen = new Set<bigint>();
   for (const mount of pending) {
     if (seen.has(mount.address)) continue;
     seen.add(mount.address);
-    const children = [...listEntries(mount.member("mnt_mounts"), "mount", "mnt_child", onGap)];
-    const cover = orGap("A mount", onGap, () =>
-      /^(rootfs|nullfs)$/.test(filesystemName(required(mount, "mnt.mnt_sb")))
-        ? children.find((child) => child.integer("mnt_mountpoint") === mount.integer("mnt.mnt_root"))
-        : undefined,
-    );
-    if (!cover) yield mount;
-    for (const child of cover ? [cover] : children) pending.push(child);
+    yield mount;
+    for (const child of mountsOn(mount, onGap)) pending.push(child);
   }
 }

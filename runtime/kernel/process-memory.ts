@@ -1,5 +1,6 @@
 // A process's mappings and memory, and the strings that exec left there.
 
+import { LRUCache } from "lru-cache";
 import { limits } from "../../generated/limits";
 import { PagedSpace } from "../arch/x86/page-tables";
 import { toHex } from "../contract";
@@ -75,8 +76,7 @@ function* areasOf(kernel: LinuxKernel, mm: TypedObject, onGap: OnGap): Generator
   for (const address of mapleEntries(kernel, mm.member("mm_mt"), onGap)) yield kernel.object("vm_area_struct", address);
 }
 
-/** Sorted, and never overlapping. A kernel thread or a zombie has none. */
-export function mappingsOf(kernel: LinuxKernel, task: TypedObject, onGap: OnGap): Mapping[] {
+function readMappings(kernel: LinuxKernel, task: TypedObject, onGap: OnGap): Mapping[] {
   const mm = memoryOf(task, onGap);
   if (!mm) return [];
   const owner = `pid ${task.number("tgid")}`;
@@ -103,6 +103,26 @@ export function mappingsOf(kernel: LinuxKernel, task: TypedObject, onGap: OnGap)
   if (count !== mappings.length)
     onGap(`The kernel counts ${count} mappings in ${owner}; ${mappings.length} were read.`);
   return [...mappings, ...gateMapping(kernel, mm)];
+}
+
+/** Triage goes through every process's mappings more than once. Only those that were read whole are kept. */
+const knownMappings = new WeakMap<LinuxKernel, LRUCache<bigint, readonly Mapping[]>>();
+
+/** Sorted, and never overlapping. A kernel thread or a zombie has none. */
+export function mappingsOf(kernel: LinuxKernel, task: TypedObject, onGap: OnGap): Mapping[] {
+  const known = knownMappings.getOrInsertComputed(
+    kernel,
+    () => new LRUCache({ maxSize: limits.image_cached_mappings, sizeCalculation: ({ length }) => length + 1 }),
+  );
+  const kept = known.get(task.address);
+  if (kept) return [...kept];
+  let isWhole = true;
+  const mappings = readMappings(kernel, task, (gap) => {
+    isWhole = false;
+    onGap(gap);
+  });
+  if (isWhole) known.set(task.address, [...mappings]);
+  return mappings;
 }
 
 // A process's own memory, and the strings that exec left in it.

@@ -1,7 +1,7 @@
 // Typed objects in any address space. Nothing is read until a value is asked for.
 import { toHex } from "../contract";
 import { ToolError } from "../support/errors";
-import { type AddressSpace, describeFault, type Fault, type ReadResult } from "./address-space";
+import { type AddressSpace, describeFault, type Fault } from "./address-space";
 import {
   type BitField,
   decodeInteger,
@@ -79,10 +79,12 @@ export class Program {
   readonly addressBits: number;
   private readonly byName = new Map<string, Type | undefined>([["void", VOID]]);
   private readonly members = new Map<Type, Map<string, ResolvedMember | undefined>>();
-  private readonly blocks = new Map<bigint, ReadResult>();
+  private readonly blocks = new Map<bigint, DataView>();
+  private readonly blockMask: bigint;
 
   constructor(private readonly options: ProgramOptions) {
     this.addressBits = options.pointerSize * 8;
+    this.blockMask = BigInt((options.blockBytes ?? BLOCK_BYTES) - 1);
   }
 
   /** By name, with a `*` for each level of pointer. */
@@ -167,6 +169,15 @@ export class Program {
     return bytes;
   }
 
+  /** An unsigned integer. Most of a walk is such reads, so the usual sizes make no array. */
+  unsigned(address: bigint, size: number): bigint {
+    const within = address & this.blockMask;
+    const [block, offset] = [this.block(address - within), Number(within)];
+    if (size === 8 && offset + 8 <= block.byteLength) return block.getBigUint64(offset, true);
+    if (size === 4 && offset + 4 <= block.byteLength) return BigInt(block.getUint32(offset, true));
+    return littleEndian(this.read(address, size));
+  }
+
   /** Reads no block past the NUL. */
   text(address: bigint, max: number): string {
     const parts: Uint8Array[] = [];
@@ -181,17 +192,21 @@ export class Program {
   }
 
   /** Reads whole blocks, since a walk wants many small members of each object. */
-  private restOfBlock(address: bigint, most: number): Uint8Array {
-    const { space, wording, blockBytes = BLOCK_BYTES } = this.options;
-    const start = address & BigInt(-blockBytes);
+  private block(start: bigint): DataView {
     let block = this.blocks.get(start);
     if (!block) {
       if (this.blocks.size >= CACHED_BLOCKS) this.blocks.clear();
-      block = space.read(start, blockBytes);
+      block = viewOf(this.options.space.read(start, this.options.blockBytes ?? BLOCK_BYTES).bytes);
       this.blocks.set(start, block);
     }
-    const offset = Number(address - start);
-    if (offset < block.bytes.length) return block.bytes.subarray(offset, offset + most);
+    return block;
+  }
+
+  private restOfBlock(address: bigint, most: number): Uint8Array {
+    const { space, wording, blockBytes = BLOCK_BYTES } = this.options;
+    const within = address & this.blockMask;
+    const [{ buffer, byteOffset, byteLength }, offset] = [this.block(address - within), Number(within)];
+    if (offset < byteLength) return new Uint8Array(buffer, byteOffset + offset, Math.min(most, byteLength - offset));
     // A region may start inside a block, as in a minidump.
     const { bytes, fault } = space.read(address, Math.min(most, blockBytes - offset));
     if (bytes.length > 0) return bytes;
@@ -233,8 +248,9 @@ export class TypedObject {
   }
 
   member(path: string): TypedObject {
-    const owner = (this.program.findMember(this.type, path) ? this : this.baseWith(path)) ?? this;
-    const { type, offset, bits } = this.program.member(owner.type, path);
+    const own = this.program.findMember(this.type, path);
+    const owner = (own ? this : this.baseWith(path)) ?? this;
+    const { type, offset, bits } = own ?? this.program.member(owner.type, path);
     return owner.at(offset, type, bits);
   }
 
@@ -277,7 +293,9 @@ export class TypedObject {
     const { bits, type } = this;
     const width = bits?.size ?? type.size * 8;
     if (width === 0 || width > (type.kind === "integer" ? 128 : 64)) throw this.mismatch("a number");
-    return decodeInteger(type, this.storage(), bits);
+    if (bits || this.contents) return decodeInteger(type, this.storage(), bits);
+    const raw = this.program.unsigned(this.address, type.size);
+    return (type.kind === "integer" || type.kind === "enum") && type.signed ? BigInt.asIntN(width, raw) : raw;
   }
 
   number(path?: string): number {

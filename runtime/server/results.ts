@@ -5,6 +5,7 @@ import type { MemoryGetResultPageOutput } from "../../generated/tools/memory_get
 import type { LazyRows, Rows } from "../contract";
 import { ExpiringStore } from "../support/collections";
 import { quoted, ToolError } from "../support/errors";
+import type { FileAttributes } from "../support/file-attributes";
 import { pacer } from "../support/pacing";
 import { eachRow, SpillFile, StoredRows } from "../support/spill-file";
 
@@ -143,6 +144,8 @@ export interface Artifact {
   readonly file: SpillFile;
   /** Set if the file has a name, and so outlives the artifact. */
   readonly path?: string;
+  /** Of a file that was extracted from a target. */
+  readonly attributes?: FileAttributes;
 }
 
 export class Artifacts {

@@ -11,8 +11,8 @@ import { mib, ms } from "./report";
 
 const ROUNDS = 5;
 const PSLIST = "linux.pslist.PsList";
-/** With pslist, what triage runs on Volatility. Shell history is left out, as builtin does not read it. */
-const TRIAGE = [
+/** With pslist, what triage runs on Volatility, but for shell history, of which the small guest has none. */
+export const TRIAGE = [
   "linux.psscan.PsScan",
   "linux.psaux.PsAux",
   "linux.sockstat.Sockstat",
@@ -23,8 +23,7 @@ const TRIAGE = [
 ];
 
 /** Times a plugin under the `vol` command. All runs share one cache. */
-function volatility() {
-  const env = engineEnv();
+export function volatility(env = engineEnv()) {
   const bin = join(pythonEnvironment(env), "bin");
   const vol = ["env", `XDG_CACHE_HOME=${scratchFolder("vol")}`, join(bin, "python"), "-I", join(bin, "vol")];
   const options = ["--offline", "-q", "-s", join(env.PAGEWALK_HOME, "symbols")];
@@ -32,7 +31,7 @@ function volatility() {
 }
 
 /** The median time and the highest peak of whole processes, each with a new home folder. */
-async function ours(args, expected) {
+export async function ours(args, expected) {
   let peak = 0;
   const once = () => {
     const env = { PAGEWALK_HOME: scratchFolder("home") };

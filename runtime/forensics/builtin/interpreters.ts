@@ -50,10 +50,10 @@ export interface Invocation {
 const plainName = (path: string): string => baseName(path).replace(/^-|[-.]?(\d[\w.-]*|static)$/g, "");
 
 function parse(syntax: Syntax, args: readonly string[]): Pick<Invocation, "runs" | "interactive" | "script"> {
-  let interactive = false;
+  let interactive: true | undefined;
   for (let at = 0; at < args.length; at++) {
     const word = args[at] ?? "";
-    interactive ||= syntax === SHELL ? /^-[a-z]*i[a-z]*$/.test(word) : word === "-i";
+    if (syntax === SHELL ? /^-[a-z]*i[a-z]*$/.test(word) : word === "-i") interactive = true;
     if (syntax.command.test(word)) return { runs: "command", interactive };
     if (syntax.module?.test(word)) return { runs: "module", interactive };
     if (syntax === SHELL ? /^-[a-z]*s[a-z]*$/.test(word) : word === "-") break;

@@ -5,6 +5,7 @@ import { isDamage, type LinuxKernel, type OnGap, orGap } from "../../kernel/kern
 import { unlistedProcesses } from "../../kernel/task-views";
 import { findTask, forEachProcess } from "../../kernel/tasks";
 import type { TypedObject } from "../../memory/object";
+import type { FileAttributes } from "../../support/file-attributes";
 import type { PluginRow } from "../engine";
 
 type BuiltinName = keyof BuiltinParams;
@@ -27,6 +28,7 @@ export class FileOutput {
   constructor(
     readonly name: string,
     readonly path: string,
+    readonly attributes?: FileAttributes,
   ) {}
 }
 

@@ -2,6 +2,7 @@
 import { limits } from "../../../generated/limits";
 import type { Call, LazyRows } from "../../contract";
 import { asToolError, firstFew } from "../../support/errors";
+import type { FileAttributes } from "../../support/file-attributes";
 import { hashFile } from "../../support/file-hash";
 import { SpillFile, StoredRows } from "../../support/spill-file";
 import type { Engine, EngineName, ExtractedFile, PluginRequest, PluginRow, Subject } from "../engine";
@@ -15,7 +16,9 @@ export interface KeptFile {
 
 /** What the router needs of the server's artifacts. */
 export interface ArtifactStore {
-  add(content: { name: string; mimeType: string; sha256: string; file: SpillFile }): { readonly uri: string };
+  add(content: { name: string; mimeType: string; sha256: string; file: SpillFile; attributes?: FileAttributes }): {
+    readonly uri: string;
+  };
   has(uri: string): boolean;
   /** Restarts the artifact's lifetime. */
   get(uri: string): unknown;
@@ -23,14 +26,14 @@ export interface ArtifactStore {
 }
 
 export async function keepFile(
-  { name, path }: ExtractedFile,
+  { name, path, attributes }: ExtractedFile,
   store: ArtifactStore,
   signal: AbortSignal,
 ): Promise<KeptFile> {
   const file = new SpillFile();
   try {
     const sha256 = await hashFile(path, signal, (bytes) => file.append(bytes));
-    const { uri } = store.add({ name, mimeType: "application/octet-stream", sha256, file });
+    const { uri } = store.add({ name, mimeType: "application/octet-stream", sha256, file, attributes });
     return { name, uri, size: file.size, sha256 };
   } catch (error) {
     file.close();

@@ -71,16 +71,43 @@ test("a title in brackets is no kernel thread's name", async () => {
   expect(await alarmsAs("[kworker/0:7]")).toEqual([`fake_kernel_thread high ${CONNECTED_CLIENT}`]);
 });
 
-test("the planted server's stand-ins are found", async () => {
+test("the planted server's 16 stand-ins are found, and nothing else is an alarm", async () => {
   const { planted } = serverTruth("planted");
-  expect(brief(grave((await triage(serverImage("planted"))).findings))).toEqual([
-    `fake_kernel_thread high ${planted["kworker by argv only"]}`,
-    `fake_kernel_thread high ${planted["kworker by comm and argv"]}`,
-    `injected_code high ${planted["anonymous r-x with an ELF header"]}`,
-    `suspicious_command medium ${INTRUDER}`,
-    `suspicious_command medium ${INTRUDER}`,
-    `deleted_executable medium ${planted["deleted program"]}`,
+  const { findings, processes, not_seen, complete } = await triage(serverImage("planted"));
+  const standIns = new Map(Object.entries(planted).map(([what, pid]) => [pid, what]));
+  const labelOf = ({ pid, evidence }) =>
+    standIns.get(pid ?? evidence.target) ?? (pid === INTRUDER ? "history" : evidence.path);
+  const kinds = Object.entries(Object.groupBy(grave(findings), labelOf)).map(([label, own]) => [
+    label,
+    own.map(({ kind, severity }) => `${kind} ${severity}`).join(", "),
   ]);
+  expect(Object.fromEntries(kinds)).toEqual({
+    "LD_PRELOAD from /dev/shm": "preloaded_library high",
+    "LD_PRELOAD of a deleted library": "preloaded_library high, deleted_library high",
+    "ld.so.preload": "preloaded_library high",
+    "deleted program": "deleted_executable medium",
+    "deleted script": "deleted_script high",
+    "kworker by argv only": "fake_kernel_thread high",
+    "kworker by comm and argv": "fake_kernel_thread high, temporary_program high",
+    "listener run from /tmp": "temporary_program high, suspicious_listener high",
+    "anonymous r-x with an ELF header": "injected_code high",
+    "bash on a loopback socket": "socket_shell high",
+    "sh on the guest's veth address": "socket_shell high",
+    "shell as www-data": "service_shell medium",
+    "packet and raw sockets": "packet_socket medium",
+    "eBPF raw tracepoint": "ebpf_program medium",
+    kprobe: "kernel_hook medium",
+    ftrace: "kernel_hook medium",
+    history: "suspicious_command medium, suspicious_command medium",
+    "/etc/passwd": "root_account high",
+    "/etc/cron.d/zz-update": "cron_entry medium",
+  });
+  expect(processes.find(({ pid }) => pid === planted["listener run from /tmp"])).toMatchObject({
+    kinds: ["temporary_program", "suspicious_listener"],
+    summary: expect.stringMatching(/hidden in a temporary folder.*port 8081/),
+  });
+  expect(not_seen).toContainEqual(expect.stringContaining("only on disk"));
+  expect(complete).toBe(true);
 });
 
 test("history is in the order typed, after the undated lines of the history file", async () => {

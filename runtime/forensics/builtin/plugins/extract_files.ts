@@ -5,6 +5,7 @@ import { TAR_END_BYTES, tarHeader, tarPadded } from "../../../formats/tar";
 import { dentryPath, filesystemName, isBelow } from "../../../kernel/files";
 import {
   cachedPages,
+  fileTime,
   inodePaths,
   linksOf,
   livesInMemory,
@@ -16,7 +17,9 @@ import {
 import type { LinuxKernel, OnGap } from "../../../kernel/kernel";
 import { orGap, required } from "../../../kernel/kernel";
 import type { TypedObject } from "../../../memory/object";
+import type { FileAttributes } from "../../../support/file-attributes";
 import { CREDENTIAL_FILES, holdsCredentials, isCredentialPath } from "../../secrets";
+import { baseName } from "../../triage/checks/paths";
 import { copyFile, ScratchFile } from "../extraction";
 import { builtinPlugin, FileOutput, type PluginContext, type PluginItem, type RowOf, Withheld } from "../plugin";
 
@@ -28,12 +31,26 @@ interface ChosenFile {
   readonly name: string;
   readonly size: number;
   readonly pages: number;
+  readonly attributes: FileAttributes;
   /** False if only its disk has any of it. */
   readonly hasContent: boolean;
   readonly isWithheld: boolean;
 }
 
 const ARCHIVE = "files.tar";
+
+function attributesOf(inode: TypedObject): FileAttributes {
+  const time = (kind: "a" | "m"): number => Date.parse(fileTime(inode, kind) ?? "") || 0;
+  const [mode, uid, gid] = [inode.number("i_mode"), inode.number("i_uid"), inode.number("i_gid")];
+  return { mode, uid, gid, modified: time("m"), accessed: time("a") };
+}
+
+/** Containers and deleted files can share a name, and one must not overwrite the other. */
+function uniqueName(name: string, { inode }: ChosenFile, taken: Set<string>): string {
+  const unique = taken.has(name) ? `${name}.${toHex(inode.address)}` : name;
+  taken.add(unique);
+  return unique;
+}
 
 /** The first cached pages. Whatever is wrong with them is told when the file is copied. */
 function startOf(kernel: LinuxKernel, inode: TypedObject): Buffer {
@@ -79,7 +96,15 @@ function* chosenFiles({ kernel, params, onGap, withholdsCredentials }: Context):
       const size = inode.number("i_size");
       const hasContent = size === 0 || livesInMemory(inode) || required(inode, "i_mapping").number("nrpages") > 0;
       const isWithheld = withholdsCredentials === true && size !== 0 && isCredential(inode, paths);
-      return { inode, name, size, pages: pageCount(kernel, inode), hasContent, isWithheld };
+      return {
+        inode,
+        name,
+        size,
+        pages: pageCount(kernel, inode),
+        attributes: attributesOf(inode),
+        hasContent,
+        isWithheld,
+      };
     });
     if (file?.isWithheld) {
       yield file;
@@ -99,7 +124,7 @@ const withheld = ({ name, pages }: ChosenFile): PluginItem<Row>[] => [
   { file: "Withheld: it holds credentials", name, pages },
 ];
 
-function* separately(context: Context, file: ChosenFile): Generator<PluginItem<Row>> {
+function* separately(context: Context, file: ChosenFile, names: Set<string>): Generator<PluginItem<Row>> {
   if (file.isWithheld) return yield* withheld(file);
   const { name, size, pages } = file;
   if (!file.hasContent) {
@@ -113,8 +138,8 @@ function* separately(context: Context, file: ChosenFile): Generator<PluginItem<R
   using output = new ScratchFile();
   output.resize(size);
   const copied = yield* copyFile(context, file, output, 0);
-  const artifact = `inode-${toHex(file.inode.address)}.bin`;
-  yield new FileOutput(artifact, output.path);
+  const artifact = uniqueName(baseName(name) || `inode-${toHex(file.inode.address)}`, file, names);
+  yield new FileOutput(artifact, output.path, file.attributes);
   yield { file: artifact, name, pages, cached_pages: copied };
 }
 
@@ -131,9 +156,7 @@ function* archived(context: Context): Generator<PluginItem<Row>> {
       yield* withheld(file);
       continue;
     }
-    // Containers and deleted files can share a path, and one must not overwrite the other.
-    const header = tarHeader(names.has(file.name) ? `${file.name}.${toHex(file.inode.address)}` : file.name, file.size);
-    names.add(file.name);
+    const header = tarHeader(uniqueName(file.name, file, names), file.size, file.attributes);
     output.write(header, end);
     const copied = yield* copyFile(context, file, output, end + header.length);
     end += header.length + tarPadded(file.size);
@@ -145,5 +168,6 @@ function* archived(context: Context): Generator<PluginItem<Row>> {
 
 export const plugin = builtinPlugin("extract_files", function* (context) {
   if ((context.params.path ?? context.params.virtual_address) === undefined) return yield* archived(context);
-  for (const file of chosenFiles(context)) yield* file ? separately(context, file) : [undefined];
+  const names = new Set<string>();
+  for (const file of chosenFiles(context)) yield* file ? separately(context, file, names) : [undefined];
 });

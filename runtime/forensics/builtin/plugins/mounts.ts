@@ -1,4 +1,5 @@
 import { toHex } from "../../../contract";
+import { folderOf } from "../../../kernel/dentries";
 import { dentryPath, filesystemName } from "../../../kernel/files";
 import { orGap, required } from "../../../kernel/kernel";
 import { livingThread, namespaceMounts } from "../../../kernel/namespaces";
@@ -34,7 +35,7 @@ export const plugin = builtinPlugin("mounts", (context) => {
     if (!own || seen.has(own.address)) return;
     seen.add(own.address);
     const namespace = own.number("ns.inum");
-    for (const mount of namespaceMounts(own, onGap)) {
+    for (const mount of namespaceMounts(own, folderOf(task, "root", onGap)?.mount, onGap)) {
       yield orGap(`The mount at ${toHex(mount.address)}`, onGap, () => ({ namespace, pid, ...mountRow(mount) }));
     }
   });

@@ -1,6 +1,6 @@
 // Linux programs and scripts, judged by where their files lie, who runs them and what they are connected to.
 import type { Finding } from "./finding";
-import { DELETED, isHiddenPath, isTemporaryPath, isUnpackedPath } from "./paths";
+import { baseName, DELETED, isHiddenPath, isScratchPath, isTemporaryPath, isUnpackedPath } from "./paths";
 import {
   byPid,
   factsOf,
@@ -133,7 +133,8 @@ const SUPER_SERVERS = words(
 const ACCEPTED_UNIT = /@\d+-[^/]+\.service$/;
 
 const runsInstalledScript = ({ runs, script = "", deleted, upgraded }: Script): boolean =>
-  runs === "module" || (runs === "script" && !isTemporaryPath(script) && (!deleted || upgraded === true));
+  runs === "module" ||
+  (runs === "script" && !isScratchPath(script) && !baseName(script).startsWith(".") && (!deleted || upgraded === true));
 
 /**
  * A Unix socket there is usually the journal, or a parent's socketpair, so it counts only as the input of a shell that was

@@ -1,0 +1,211 @@
+import { afterAll, expect } from "bun:test";
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { cachedLines, folderOf, hostRoot, PathWalker } from "../../../../runtime/kernel/dentries";
+import { findTask } from "../../../../runtime/kernel/tasks";
+import { peakMib } from "../../../bench/measure";
+import { scratchFolder } from "../../../support/folders";
+import { linuxImage, linuxTruth, serverImage, serverTruth } from "../../../support/images";
+import { binary, startServer } from "../../../support/server";
+import { testWithShared } from "../../../support/shared";
+import { machineChecks } from "./machine-checks";
+import { noGap, patchableCopy, seeded } from "./patched-image";
+
+const test = testWithShared("linux-images");
+const ROUNDS = Number(process.env.CORRUPTION_ROUNDS ?? 4);
+const PLUGINS = ["host", "credentials", "namespaces", "containers", "mounts", "accounts", "cron", "scripts"];
+
+const server = await startServer(["--toolsets", "image,triage"]);
+let patched: ReturnType<typeof patchableCopy> | undefined;
+afterAll(async () => {
+  await server.close();
+  (await patched)?.[Symbol.dispose]();
+});
+
+/** One copy of the planted server serves all tests, each of which gets it undamaged. */
+async function plantedCopy() {
+  patched ??= patchableCopy(serverImage("planted"));
+  const copy = await patched;
+  copy.restore();
+  return copy;
+}
+
+const run = (image_path, plugin) => server.callAll("memory_run_plugin", { image_path, plugin });
+async function wholeRows(image_path, plugin) {
+  const { rows, complete, engine } = await run(image_path, plugin);
+  expect([complete, engine]).toEqual([true, "builtin"]);
+  return rows;
+}
+const command = (...args) =>
+  Bun.spawnSync([binary(), ...args, "--toolsets", "all"], {
+    env: { PAGEWALK_HOME: scratchFolder("home") },
+  }).stdout.toString();
+const inodeAt = ({ kernel }, path) => new PathWalker(noGap).inode(hostRoot(kernel, noGap), path);
+
+for (const name of Object.keys(machineChecks(undefined, undefined))) {
+  test(`${name}: as the server reported`, () =>
+    machineChecks(serverTruth("planted"), (plugin) => wholeRows(serverImage("planted"), plugin))[name]());
+}
+
+test("every plugin reads 5.10, whose guest has no accounts, cron or container", async () => {
+  const counts = {};
+  for (const plugin of PLUGINS) counts[plugin] = (await wholeRows(linuxImage("5.10"), plugin)).length;
+  const { length } = await wholeRows(linuxImage("5.10"), "pslist");
+  expect(counts).toMatchObject({
+    host: 1,
+    credentials: length,
+    namespaces: length,
+    containers: 0,
+    accounts: 0,
+    cron: 0,
+  });
+  expect((await wholeRows(linuxImage("5.10"), "host"))[0].release).toBe(linuxTruth("5.10").kernel.release);
+});
+
+test("accounts, cron entries and scripts are those that the guest wrote", async () => {
+  const image = serverImage("planted");
+  expect((await wholeRows(image, "accounts")).at(-1)).toMatchObject({
+    user: "support",
+    uid: 0,
+    shell: "/usr/sbin/nologin",
+  });
+  expect(
+    (await wholeRows(image, "cron")).map(({ path, schedule, user, command }) => [path, schedule, user, command]),
+  ).toEqual(
+    expect.arrayContaining([
+      ["/etc/crontab", "17 * * * *", "root", "cd / && run-parts --report /etc/cron.hourly"],
+      ["/etc/cron.d/backup", "@reboot", "root", "sleep 80000; true"],
+    ]),
+  );
+  const scripts = (await wholeRows(image, "scripts")).filter(({ script }) => script);
+  expect(Object.fromEntries(scripts.map(({ script, deleted }) => [script, deleted]))).toEqual({
+    "/opt/app/api.js": false,
+    "/opt/app/worker.py": false,
+    "/opt/kit/guest.py": false,
+    "/tmp/.job.sh": true,
+  });
+});
+
+test("a container's file is read through overlayfs, from either layer", async () => {
+  const { kernel } = await plantedCopy();
+  const { pid } = serverTruth("planted").processes.find(({ comm }) => comm === "busybox\n");
+  const root = folderOf(findTask(kernel, pid), "root", noGap);
+  const linesOf = (path) => cachedLines(kernel, new PathWalker(noGap).inode(root, path), path, noGap);
+  expect([linesOf("/www/index.html")[0], linesOf("/www/written.txt")[0]]).toEqual(["hello", "MARKER-box"]);
+});
+
+test("a closed script that was deleted is found, and a file that is not cached is no clean one", async () => {
+  const copy = await plantedCopy();
+  const { dentry } = new PathWalker(noGap).find(hostRoot(copy.kernel, noGap), "/opt/app/worker.py");
+  copy.set(dentry.member("d_inode"), 0n);
+  for (const path of ["/etc/passwd", "/etc/cron.d/zz-update", "/etc/ld.so.preload"]) {
+    copy.set(inodeAt(copy, path).follow("i_mapping").member("i_pages.xa_head"), 0n);
+  }
+  const { findings, checks, complete } = await server.call("memory_full_triage", { image_path: copy.path });
+  const found = findings.map(({ kind, severity, evidence }) => `${kind} ${severity} ${evidence.path}`);
+  expect(found).toContain("deleted_script medium /opt/app/worker.py");
+  expect(found).toContain("cron_entry medium /etc/cron.d/zz-update");
+  const partial = checks.filter(({ status }) => status === "partial").map(({ check }) => check);
+  expect(partial).toEqual(expect.arrayContaining(["accounts", "cron", "preloaded_libraries"]));
+  expect(complete).toBe(false);
+});
+
+test("an extracted file keeps its name, times and mode, but is never setuid", async () => {
+  const copy = await plantedCopy();
+  copy.set(inodeAt(copy, "/etc/passwd").member("i_mode"), 0o106751n);
+  const listed = await server.callAll("memory_list_dumpable_files", { image_path: copy.path, filter: "/etc/passwd" });
+  const row = listed.rows.find(({ path }) => path === "/etc/passwd");
+  expect(row).toMatchObject({ uid: 0, gid: 0, mode: "6751" });
+  const out = scratchFolder("out");
+  command("memory_extract_files", "--image-path", copy.path, "--path", "/etc/passwd", "--out", out);
+  expect(readdirSync(out)).toEqual(["passwd"]);
+  const { mode, mtime, atime } = statSync(join(out, "passwd"));
+  expect([mode, mtime.toISOString(), atime.toISOString()]).toEqual([0o100751, row.modify_time, row.access_time]);
+  const sums = Object.values(serverTruth("planted").commands).join("\n");
+  expect(sums).toContain(`${Bun.SHA256.hash(readFileSync(join(out, "passwd")), "hex")}  /etc/passwd`);
+});
+
+test("a file of the archive keeps its time and mode, but is never setuid", async () => {
+  using copy = await patchableCopy(linuxImage());
+  const [kept] = (await server.callAll("memory_list_dumpable_files", { image_path: copy.path, filter: "/tmp/kept" }))
+    .rows;
+  copy.set(inodeAt(copy, kept.path).member("i_mode"), 0o104750n);
+  const out = scratchFolder("out");
+  command("memory_extract_files", "--image-path", copy.path, "--out", out);
+  expect(Bun.spawnSync(["tar", "-xpf", "files.tar", kept.path.slice(1)], { cwd: out }).exitCode).toBe(0);
+  const { mode, mtime } = statSync(join(out, kept.path));
+  expect([mode, mtime.toISOString()]).toEqual([0o100750, kept.modify_time]);
+});
+
+test("the command line draws trees", () => {
+  for (const tool of [["memory_get_process_tree"], ["memory_run_plugin", "--plugin", "pstree"]]) {
+    const text = command(...tool, "--image-path", serverImage("planted"));
+    expect(text).toMatch(/^165 +1 +├─ cron .*\n171 +165 +│ {2}└─ cron .*\n175 +171 +│ {5}└─ sh /m);
+  }
+});
+
+/** Members that these plugins follow or count by. A slash follows a pointer. */
+const TASK_FIELDS = `real_cred real_cred/group_info real_cred/group_info/ngroups real_cred/user_ns signal/tty thread_pid
+  thread_pid/level nsproxy nsproxy/uts_ns nsproxy/mnt_ns nsproxy/mnt_ns/root nsproxy/mnt_ns/root/mnt_mounts.next cgroups
+  cgroups/dfl_cgrp cgroups/dfl_cgrp/kn cgroups/dfl_cgrp/kn/parent cgroups/dfl_cgrp/kn/name cgroups/cgrp_links.next fs
+  fs/root.dentry fs/pwd.mnt fs/pwd.dentry mm/env_end mm/arg_start`.split(/\s+/);
+const DENTRY_FIELDS =
+  `d_parent d_inode d_name.name d_subdirs.next d_child.next d_inode/i_size d_inode/i_mode d_inode/i_sb
+  d_inode/i_mapping d_inode/i_data.i_pages.xa_head d_inode/i_ctime.tv_sec d_inode/i_link`.split(/\s+/);
+const MOUNT_FIELDS = "mnt_parent mnt_mountpoint mnt.mnt_root mnt.mnt_sb mnt_child.next mnt_devname".split(" ");
+const FILES = "/etc /etc/passwd /etc/cron.d /etc/cron.d/zz-update /etc/ld.so.preload /opt/app/api.js /dev/shm".split(
+  " ",
+);
+
+function addressOf(object, path) {
+  const steps = path.split("/");
+  const last = steps.pop();
+  return steps.reduce((at, step) => at?.follow(step), object)?.member(last).address ?? [];
+}
+
+test(
+  "seeded damage to these structures gives an answer or an error, in bounded time and memory",
+  async () => {
+    const copy = await plantedCopy();
+    const { kernel } = copy;
+    const walker = new PathWalker(noGap);
+    const places = FILES.map((path) => walker.find(hostRoot(kernel, noGap), path));
+    const tasks = serverTruth("planted")
+      .processes.filter(({ exe }) => exe)
+      .flatMap(({ pid }) => findTask(kernel, pid) ?? []);
+    const pools = [
+      tasks.flatMap((task) => TASK_FIELDS.flatMap((path) => addressOf(task, path))),
+      places.flatMap(({ dentry }) => DENTRY_FIELDS.flatMap((path) => addressOf(dentry, path))),
+      places.flatMap(({ mount }) => MOUNT_FIELDS.flatMap((path) => addressOf(mount, path))),
+    ];
+    const input = { image_path: copy.path, engine: "builtin", allow_fallback: false };
+    const calls = [
+      ["memory_full_triage", input],
+      ...PLUGINS.map((plugin) => ["memory_run_plugin", { ...input, plugin, limit: 1 }]),
+    ];
+    const faults = [];
+    let partial = 0;
+    for (let round = 0; round < ROUNDS; round++) {
+      const { pick, word } = seeded(`machine ${round}`);
+      for (const [index, count] of [12, 4, round % 2].entries()) {
+        for (let left = count; left > 0; left--) {
+          const field = pick(pools[index]) & ~7n;
+          const other = kernel.object("u64", pick(pools[index]) & ~7n).integer();
+          copy.setWord(field, pick([0n, 2n ** 64n - 1n, word(), field, other, other]));
+        }
+      }
+      for (const [tool, args] of calls) {
+        const { isError, content, structuredContent } = await server.raw(tool, args, { timeout: 30_000 });
+        const isFault = isError ? /^(internal|timeout|invalid_arg)/.test(content[0].text) : structuredContent.job_id;
+        if (isFault || /internal:/.test(content[0].text))
+          faults.push(`${round} ${args.plugin ?? tool}: ${content[0].text.slice(0, 300)}`);
+        if (structuredContent?.complete === false) partial++;
+      }
+      copy.restore();
+    }
+    expect(faults).toEqual([]);
+    expect(partial).toBePositive();
+    expect(peakMib(server.pid)).toBeLessThan(600);
+  },
+  60_000 * ROUNDS,
+);
