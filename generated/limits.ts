@@ -244,6 +244,14 @@ export const limits = {
   plugin_file_bytes: 1073741824,
   /** 64. Nesting of a value that a plugin returns. */
   plugin_value_depth: 64,
+  /** 1000000. Frames of all Python threads that are followed in one call. */
+  python_frames: 1000000,
+  /** 8192. Innermost frames of one Python thread that get names and lines. */
+  python_named_frames: 8192,
+  /** 100000. Thread states of all interpreters in one process. */
+  python_threads: 100000,
+  /** 16MiB. Largest line table or exception table of one Python function. */
+  python_table_bytes: 16777216,
   /** 30s. For one SQL statement to run, once its tables are filled. */
   query_time: 30000,
   /** 512MiB. Memory of the process that runs it, its tables included. */

@@ -9,8 +9,9 @@ import { regionAt } from "../memory/address-space";
 import { readUnsigned } from "../symbols/symbols";
 import type { Crash } from "../targets/target";
 import { explainCrash, explainHandledFault, explainRelayed, isSentByItself, mayHideFault } from "./analysis/cause";
-import { type FaultingInstruction, ownFrame, type Verdict } from "./analysis/evidence";
+import type { FaultingInstruction, Verdict } from "./analysis/evidence";
 import type { Evidence } from "./analysis/memory-fault";
+import { blameIn, spellOtherSide } from "./analysis/scripts";
 import { isBlocked, waitsOnFutex } from "./analysis/waits";
 import { type Examination, handledSignal, interruptions, type ThreadPoint, underHandlers } from "./context";
 import { examineFrame, mendLines } from "./guilty-frame";
@@ -157,33 +158,40 @@ export async function reportCrash(
   const { caller } = context.evidence.lastWords.assertion ?? {};
   const callerIndex = caller ? context.frames.indexOf(caller) : 0;
   const suspects = isSent ? underHandlers(target, now).frames : context.frames.slice(Math.max(callerIndex, 0));
-  const own = ownFrame(suspects, target.symbols.modules());
-  const shown = Math.max(SHOWN_FRAMES, frames.length - context.frames.length + 3, own ? frames.indexOf(own) + 3 : 0);
+  const blame = blameIn(suspects, target.symbols.modules());
+  const { own, native, script } = blame;
+  const reach = [own, script].map((frame) => (frame ? frames.indexOf(frame) + 3 : 0));
+  const shown = Math.max(SHOWN_FRAMES, frames.length - context.frames.length + 3, ...reach);
   if (stack?.cut && frames.length <= shown) call.markPartial(`The stack ends early: ${stack.cut}.`);
   // For SIGFPE and SIGILL, si_addr is the instruction itself.
   const isOfMemory = signal !== "SIGFPE" && signal !== "SIGILL";
   // Where a signal was only sent, the instruction and the registers are those of a system call, and say nothing.
   const hasFaulted = context.isHandledFault || (crash.signalCode ?? (signal === "SIGABRT" ? 0 : 1)) > 0;
   const registers = Object.entries(context.registers).filter(([name]) => !target.arch.systemRegisters.test(name));
-  const clues = { ...context, ...verdict, ownFrame: own, faultAddress: faultAddress ?? crash.faultAddress };
+  const clues = { ...context, ...verdict, ownFrame: native, faultAddress: faultAddress ?? crash.faultAddress };
   const fault = faultAddress ?? (isOfMemory ? crash.faultAddress : undefined);
-  const line = showsSource && own?.file && own.line ? sourceLine(own.file, own.line) : undefined;
+  const textOf = (frame: typeof own): string | undefined =>
+    showsSource && frame?.file && frame.line ? sourceLine(frame.file, frame.line) : undefined;
   const stacks = { frames, suspects: context.frames };
-  const facts = own && { ...verdict, evidence: context.evidence, faultAddress: fault, own, line };
+  const isExamined = native && (native === own || hasFaulted);
+  const facts = isExamined
+    ? { ...verdict, evidence: context.evidence, faultAddress: fault, own: native, line: textOf(native) }
+    : undefined;
   const [ofFrame, ofHeap] = await Promise.all([
     facts && examineFrame(examination, thread, stacks, facts),
     heap.evidence(clues),
   ]);
   return {
     ...report,
-    ...(ofHeap && { explanation: `${verdict.explanation} ${ofHeap}` }),
+    explanation: [verdict.explanation, ofHeap, spellOtherSide(blame, ofFrame?.culprit)].filter(Boolean).join(" "),
     ...ofWaits,
     ...ofFrame,
+    variables: native === own ? ofFrame?.variables : undefined,
     exception_code: exceptionCode === undefined ? undefined : BigInt(exceptionCode),
     tid,
     fault_address: fault,
     own_frame: own,
-    source: line,
+    source: textOf(own),
     frames: frames.slice(0, shown),
     more_frames: frames.length > shown || undefined,
     ...(hasFaulted && !isSent && { code: context.code, registers: Object.fromEntries(registers) }),

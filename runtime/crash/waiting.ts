@@ -11,12 +11,14 @@ import { pacer } from "../support/pacing";
 import { readUnsigned, symbolText } from "../symbols/symbols";
 import { innerId, readProcLink } from "../targets/live/linux/procfs";
 import type { ThreadState } from "../targets/target";
-import { hasFrame, isLibc, ownFrame, spellFrame } from "./analysis/evidence";
+import { hasFrame, isLibc, spellFrame } from "./analysis/evidence";
 import { idOfThread, type Memory } from "./analysis/glibc-locks";
 import { explainWaits, type Hang, type Runtime } from "./analysis/hang";
+import { blameIn } from "./analysis/scripts";
 import { type Wait, type WaitContext, waitOf } from "./analysis/waits";
 import type { Examination } from "./context";
 import { codeBefore, underHandlers } from "./context";
+import { PythonWaits } from "./python-waits";
 
 type Group = NonNullable<CrashReportOutput["threads"]>[number] & { readonly tids: number[] };
 
@@ -82,6 +84,7 @@ export async function examineWaits(examination: Examination): Promise<Waits> {
   const { target, halt, debugInfo, call } = examination;
   const stacks = await debugInfo.stacks(target, halt.threads, { maxFrames: limits.waiting_frames }, call);
   const around = waitContextOf(examination);
+  const python = new PythonWaits(target.arch, stacks);
   const pause = pacer(call.signal);
   const waits = new Map<number, Wait>();
   const groups = new Map<string, Group>();
@@ -91,8 +94,8 @@ export async function examineWaits(examination: Examination): Promise<Waits> {
     const now = { ...thread, frames: stacks[index]?.frames ?? [] };
     // The handler of the last signal will not return, so what counts is the wait that it interrupted.
     const { registers, frames } = tid === halt.crash?.tid ? underHandlers(target, now) : now;
-    const wait = waitOf({ tid, registers }, frames, around);
-    const own = ownFrame(frames, target.symbols.modules());
+    const wait = python.refine(waitOf({ tid, registers }, frames, around), registers, stacks[index]?.python);
+    const { own } = blameIn(frames, target.symbols.modules());
     const state = {
       waits_on: wait.waitsOn,
       system_call: wait.systemCall,

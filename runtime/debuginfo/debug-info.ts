@@ -8,6 +8,7 @@ import type { Target, ThreadState } from "../targets/target";
 import { needsMarker } from "./missing-files";
 import { findPlaces, type SourcePlace } from "./places";
 import type { Instances, LineMatch } from "./protocol";
+import type { PythonRole } from "./python/stacks";
 import { findRuntimes } from "./runtimes";
 import { DebugInfoSession, newDebugReader } from "./session";
 import { type PhysicalFrame, Unwinder, type Unwound } from "./unwinder";
@@ -27,7 +28,7 @@ export interface Frame {
   readonly guessed?: boolean;
   /** The file that would name it. */
   readonly needs?: string;
-  /** Set on a script's frame, which has no module or registers, and the address of the native frame that runs it. */
+  /** Set on a script's frame, which has no module or registers, and the address of a bytecode instruction. */
   readonly language?: "python";
   /** In a caller, its value once the call has returned. */
   readonly stackPointer?: bigint;
@@ -42,6 +43,7 @@ export interface Stack {
   /** Why it ends early. */
   readonly cut?: string;
   readonly holdsGil?: boolean;
+  readonly python?: PythonRole;
 }
 
 interface StackOptions {

@@ -2,6 +2,7 @@
 
 import type { ThreadState } from "../targets/target";
 import type { Stack } from "./debug-info";
+import { findPythonStacks } from "./python/stacks";
 import type { DebugInfoSession } from "./session";
 
 /** What a runtime in one target knows of its stacks. It lasts for one call. */
@@ -19,7 +20,7 @@ type RuntimeFinder = (
   threads: readonly ThreadState[],
 ) => LanguageRuntime | undefined | Promise<LanguageRuntime | undefined>;
 
-const FINDERS: readonly RuntimeFinder[] = [];
+const FINDERS: readonly RuntimeFinder[] = [findPythonStacks];
 
 export async function findRuntimes(
   session: DebugInfoSession,

@@ -138,7 +138,7 @@ export function ownFrame<Frame extends StackFrame>(
 }
 
 export const hasFrame = (frames: readonly StackFrame[], name: RegExp): boolean =>
-  frames.some((frame) => frame.function !== undefined && name.test(frame.function));
+  frames.some((frame) => !frame.language && frame.function !== undefined && name.test(frame.function));
 
 export const isPanicking = (frames: readonly StackFrame[]): boolean =>
   hasFrame(frames, /(^|::)(rust_panic|rust_begin_unwind)(_with_hook)?$|^core::panicking::panic|panicking::begin_panic/);

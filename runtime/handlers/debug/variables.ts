@@ -61,7 +61,7 @@ export function chooseFrame(
 ): number {
   const { frames = [], cut } = stack ?? {};
   if (wanted === undefined && (frames.length > 0 || isOptional)) {
-    const own = ownFrame(frames, symbols.modules()) ?? frames.find(({ file }) => file !== undefined);
+    const own = ownFrame(frames, symbols.modules()) ?? frames.find(({ file, language }) => file && !language);
     return own ? frames.indexOf(own) : 0;
   }
   if (wanted !== undefined && wanted < frames.length) return wanted;

@@ -247,8 +247,8 @@ describe("ended by a watchdog", () => {
       stderr: "ignore",
     });
     const answer = await report({ core_path: await program.dump() });
-    expect(answer).toMatchObject({ cause: "signal_sent", signal: "SIGABRT", complete: false });
-    expect(answer.explanation).toMatch(/^Another process sent .*cannot tell/);
+    expect(answer).toMatchObject({ cause: "deadlock", signal: "SIGABRT" });
+    expect(answer.explanation).toContain("Another process sent");
     for (const tid of [program.first, program.second]) expect(rowOf(answer, tid).waits_on).toStartWith("a Python lock");
   });
 });

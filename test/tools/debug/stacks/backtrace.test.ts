@@ -13,7 +13,9 @@ afterAll(() => server.close());
 
 async function expectAsGdb({ pid }) {
   const { rows, complete } = await server.callAll("backtrace", { pid, max_frames: 200 });
-  const ours = rows.flatMap(({ tids, frames }) => tids.map((tid) => [tid, frames.map(label)]));
+  const ours = rows.flatMap(({ tids, frames }) =>
+    tids.map((tid) => [tid, frames.filter(({ language }) => !language).map(label)]),
+  );
   expect(Object.fromEntries(ours)).toEqual(Object.fromEntries(gdbStacks(pid)));
   expect(complete).not.toBe(false);
   return rows;
