@@ -17,7 +17,7 @@ const input = z.strictObject({
   address: argument.address(),
   /** Instructions. */
   count: argument.integer({ min: 1, max: 10000 }).prefault(20),
-  /** Assembly syntax. */
+  /** For x86. */
   syntax: argument.enum(["intel", "att"]).prefault("intel"),
   /** Keep rows in which some cell holds this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),

@@ -5,14 +5,22 @@ enum { TASK_BYTES = 4 << 20, TASK_BLOCKS = 1 << 16, SHAPE_SLOTS = 2 * MAX_SHAPES
 // A block with more pointers than this is taken for an array, whose slots are all alike.
 enum { MOST_MEMBERS = 24 };
 // Interpreters keep tags in the bits above these.
-#define ADDRESS_BITS ((1ull << 47) - 1)
+// Programs keep tags above these, unless the heap itself lies higher, as on arm64.
+#define LEAST_ADDRESS_MASK ((1ull << 47) - 1)
+
+static void take_in(struct heap *heap, uint64_t address) {
+  while (address > heap->address_mask) heap->address_mask = heap->address_mask << 1 | 1;
+}
 
 void heap_plan_scan(struct heap *heap) {
   heap->nodes = heap_zeroed(heap, heap->count, sizeof *heap->nodes);
   heap->shape_table = heap_zeroed(heap, SHAPE_SLOTS, sizeof *heap->shape_table);
   PUSH(heap, heap->shapes, struct shape, 0, DATA, 0); // for whatever no longer fits
+  heap->address_mask = LEAST_ADDRESS_MASK;
+  for (uint64_t i = 0; i < heap->constants.count; i++) take_in(heap, ITEMS(struct range, heap->constants)[i].address);
   for (uint64_t i = 0; i < heap->areas.count; i++) {
     const struct area *area = ITEMS(struct area, heap->areas) + i;
+    take_in(heap, area->end - 1);
     for (uint32_t from = area->first, end = from + area->count, to; from < end; from = to) {
       to = least(end, from + TASK_BLOCKS);
       while (to - from > 1 && chunk_of(area, to) - chunk_of(area, from) > TASK_BYTES) to = from + (to - from) / 2;
@@ -28,7 +36,7 @@ void heap_plan_scan(struct heap *heap) {
 
 // A pointer holds a block from its first byte to just past its last, which takes in the next chunk's header.
 static inline uint32_t edge_to(const struct heap *heap, const struct area **area, uint64_t word) {
-  uint64_t address = word & ADDRESS_BITS;
+  uint64_t address = word & heap->address_mask;
   uint32_t block = chunk_at(heap, area, address - HEADER);
   if (block == NONE) return NONE;
   const struct area *in = *area;
@@ -59,7 +67,7 @@ static inline uint32_t link_of(const struct heap *heap, const struct area **area
 
 static inline bool is_constant(const struct heap *heap, uint64_t word) {
   const struct range *ranges = heap->constants.items;
-  if (word % WORD || !heap->constants.count || word < ranges->address || word > ADDRESS_BITS) return false;
+  if (word % WORD || !heap->constants.count || word < ranges->address || word > heap->address_mask) return false;
   for (uint64_t low = 0, high = heap->constants.count; low < high;) {
     uint64_t middle = (low + high) / 2;
     if (word < ranges[middle].address) high = middle;

@@ -102,7 +102,7 @@ struct heap {
   void (*step)(struct heap *, uint64_t task, void *window);
   void (*finish)(struct heap *);
   struct monitor *monitor;
-  uint64_t most_blocks, most_edges;
+  uint64_t most_blocks, most_edges, address_mask;
 
   struct vector pieces, areas, roots, constants, probes, lists, holders, unsettled, owned;
   struct vector mapped, findings, shapes, groups, hits, tasks, answer;

@@ -28,7 +28,8 @@ export interface HeapClues extends ThreadPoint {
 }
 
 /** Such as `8 bytes into the freed 40-byte block at 0x…`. */
-function freedPlace(capture: Capture, address: bigint): string | undefined {
+function freedPlace(capture: Capture, pointer: bigint): string | undefined {
+  const address = capture.target.arch.untagged?.(pointer) ?? pointer;
   const block = blockAt(capture, address);
   if (!block || !FREE_STATES.includes(block.state) || address < block.chunk + HEADER) return undefined;
   const start = block.chunk + HEADER;

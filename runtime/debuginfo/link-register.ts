@@ -1,7 +1,7 @@
 // Unwinding where a call leaves its return address in a register, as on arm64. A function that calls others saves it
 // beside the frame pointer, in a frame record, and may sign it first. A leaf has no record.
 import type { UnwindRule } from "../../native/libdw/libdw-file";
-import { cfaOf, isCode, mayBeReturnAddress, type RegisterState, type Registers } from "./rules";
+import { cfaOf, isCode, type RegisterState, type Registers } from "./rules";
 import type { DebugInfoSession } from "./session";
 
 /** How far back from the pc its own function is taken to reach, where nothing gives its bounds. */
@@ -105,8 +105,10 @@ export class LinkRegister {
     if (!value) return undefined;
     const { arch, space } = this.session.target;
     const address = this.unsigned(value);
-    const isTrampoline = isCode(this.session, address) && arch.signalFrame?.isTrampoline?.(space, address, 0n);
-    return isTrampoline || mayBeReturnAddress(this.session, address) ? address : undefined;
+    if (!isCode(this.session, address)) return undefined;
+    const fits =
+      arch.unwinding.followsCall(space, address) !== false || arch.signalFrame?.isTrampoline?.(space, address, 0n);
+    return fits ? address : undefined;
   }
 
   /** Once a function has made a call, the link register points into that function itself. */

@@ -229,8 +229,9 @@ const FREE_PLACES: Partial<Record<Block["state"], string>> = {
   top: "at the top of the heap, freed or never handed out",
 };
 
-async function describeAddress(census: Census, address: bigint, call: Call): Promise<Answer> {
+async function describeAddress(census: Census, pointer: bigint, call: Call): Promise<Answer> {
   const { capture, groups } = census;
+  const address = capture.target.arch.untagged?.(pointer) ?? pointer;
   const block = blockAt(capture, address);
   if (!block) {
     const region = regionAt(capture.target.space.regions(), address);

@@ -156,6 +156,11 @@ test("only the x86 parts name an x86 register", () => {
   expect(X86_PARTS.filter((part) => !namers.some((file) => file.startsWith(part)))).toEqual([]);
 });
 
+test("only arch/ names an arm64 register", () => {
+  const register = /["'.]([xw]([12]?\d|30)|cpsr|tpidr\w*|pauth_\w+)\b/;
+  expect(portableLines.filter(({ line }) => register.test(line))).toEqual([]);
+});
+
 /** 4096 needs a name that says what else it is, and a shift by 12 must not be of an address. */
 function assumesPageSize(line) {
   const code = line.replace(/^(\/?\*|\/\/).*|"[^"]*"|`[^`]*`/g, "");
@@ -181,8 +186,8 @@ test("what reads a core or a minidump knows x86 only through its Arch", () => {
     ...["debugger/", "debuginfo/expression/", "debuginfo/reader/arguments.ts"],
     // Machine images.
     ...["targets/image/", "kernel/", "forensics/"],
-    // The unwind tables of x86-64, and the register that an error's advice names.
-    ...["debuginfo/pe-unwind.ts", "formats/elf/eh-frame.ts", "symbols/elf-module.ts"],
+    // The unwind tables of x64 Windows.
+    "debuginfo/pe-unwind.ts",
     "arch/",
   ].map((part) => `runtime/${part}`);
   expect(importers(/^runtime\/arch\/x86\//).filter((file) => !isWithin(x86Only, file))).toEqual([]);

@@ -8,7 +8,7 @@ import { pacer } from "../../support/pacing";
 import { addressOf, type Module, ThreadLocalSymbol } from "../../symbols/symbols";
 import type { CoreTarget, Target, ThreadState } from "../../targets/target";
 import type { Frame } from "../debug-info";
-import type { NameQuery, VariableRecord } from "../records";
+import { type NameQuery, OP, type VariableRecord } from "../records";
 import { RegisterState } from "../rules";
 import type { DebugInfoSession, OpenModule } from "../session";
 import { DamagedDebugInfo, ModuleFacts, NotLoaded } from "./facts";
@@ -136,7 +136,7 @@ export class DebugProgram implements Disposable {
       const [record, ...others] = facts.get("variable", { name, ...(facts === from.module && from.place) });
       if (!record) continue;
       if (others.length > 0) throw ambiguous(name, facts, [record, ...others]);
-      return variableAt(record, facts, this.machineFor(facts, from.thread), (object) =>
+      return variableAt(this.placedBySymbol(record, facts), facts, this.machineFor(facts, from.thread), (object) =>
         this.liveCopy(record, facts, object),
       );
     }
@@ -293,21 +293,34 @@ export class DebugProgram implements Disposable {
     return threadLocalBlock(this.target, module, bias, threadPointerOf(this.target.arch, registers));
   }
 
-  /** glibc exports it, so it needs no debug information. */
-  private errno(thread: ThreadState): Variable | undefined {
+  private threadLocalSymbol(name: string): ThreadLocalSymbol | undefined {
     try {
-      this.target.symbols.resolve("errno");
+      this.target.symbols.resolve(name);
       return undefined;
     } catch (error) {
-      if (!(error instanceof ThreadLocalSymbol)) return undefined;
-      const address = (): bigint => this.threadBlock(error.module, error.bias, thread) + error.offset;
-      return {
-        name: "errno",
-        kind: "global",
-        typeName: "int",
-        object: () => new TypedObject(this.memoryOf(thread), INT, address()),
-      };
+      return error instanceof ThreadLocalSymbol ? error : undefined;
     }
+  }
+
+  /** On arm64, compilers give a thread-local no location. */
+  private placedBySymbol(record: VariableRecord, facts: ModuleFacts): VariableRecord {
+    const symbol = record.location.length === 0 ? this.threadLocalSymbol(`${facts.name}!${record.name}`) : undefined;
+    if (!symbol) return record;
+    const steps = [OP.address, OP.threadLocal].map((code) => ({ code, first: symbol.offset, second: 0n }));
+    return { ...record, location: steps };
+  }
+
+  /** glibc exports it, so it needs no debug information. */
+  private errno(thread: ThreadState): Variable | undefined {
+    const symbol = this.threadLocalSymbol("errno");
+    if (!symbol) return undefined;
+    const address = (): bigint => this.threadBlock(symbol.module, symbol.bias, thread) + symbol.offset;
+    return {
+      name: "errno",
+      kind: "global",
+      typeName: "int",
+      object: () => new TypedObject(this.memoryOf(thread), INT, address()),
+    };
   }
 }
 

@@ -23,6 +23,7 @@ const KINDS: Readonly<Record<number, ElfSymbol["kind"]>> = {
   10: "ifunc",
 };
 const VERSION_MARK = "@".charCodeAt(0);
+const MAPPING_MARK = "$".charCodeAt(0);
 const LONGEST_NAME = 4096;
 const MOST_MATCHES = 4096;
 /** How many symbols that end before an address are passed in search of one that encloses it. */
@@ -182,7 +183,10 @@ export class ElfSymbolTable {
     if (section === 0 || (section >= SHN_LORESERVE && section !== SHN_XINDEX)) return undefined;
     // Nor do those of a section that is never loaded, such as glibc's link warnings, whose values are all near 0.
     if (this.sections?.[section]?.isLoaded === false) return undefined;
-    return KINDS[this.view.getUint8(this.infoAt(index)) & 0xf];
+    const kind = KINDS[this.view.getUint8(this.infoAt(index)) & 0xf];
+    // On arm64 the labels $x and $d only mark where code and data begin.
+    const isMark = kind === "label" && this.strings[this.view.getUint32(index * this.stride, true)] === MAPPING_MARK;
+    return isMark ? undefined : kind;
   }
 
   private infoAt(index: number): number {

@@ -66,7 +66,9 @@ function countSymbols(tags: Tags, image: ByteSource, wordSize: number): number {
   const buckets = viewOf(readTable(image, bucketsAt, header.getUint32(0, true) * 4));
   let last = 0;
   for (let at = 0; at < buckets.byteLength; at += 4) last = Math.max(last, buckets.getUint32(at, true));
-  if (last < firstHashed) return firstHashed;
+  // With nothing exported, GNU ld's table tells nothing of the imports. It puts their names right after them.
+  const room = (tags.get(DT.STRTAB) ?? 0) - (tags.get(DT.SYMTAB) ?? 0);
+  if (last < firstHashed) return firstHashed === 1 && room > 0 ? Math.floor(room / symbolSize(wordSize)) : firstHashed;
   const chain = image(bucketsAt + buckets.byteLength + (last - firstHashed) * 4, LONGEST_CHAIN_BYTES);
   const end = chain.findIndex((byte, at) => at % 4 === 0 && (byte & 1) === 1);
   if (end < 0) throw new ElfDamage("a hash chain has no end");

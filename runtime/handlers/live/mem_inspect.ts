@@ -17,7 +17,7 @@ export const handler: MemInspectHandler<Host> = async (input, { call, target }) 
     const word = bytes.subarray(offset, offset + pointerSize);
     const address = start + BigInt(offset);
     const value = decodePointer(word, pointerSize);
-    const pointee = pointeeOf(space, symbols, value);
+    const pointee = pointeeOf(space, symbols, target.arch.untagged?.(value) ?? value);
     rows.push({
       address,
       offset: BigInt(offset),

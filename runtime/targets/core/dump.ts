@@ -37,7 +37,7 @@ export const machineImageError = (path: string, container: string): ToolError =>
 export const architectureError = (path: string, architecture: string): ToolError =>
   new ToolError(
     "unsupported",
-    `${quoted(path)} was written on ${architecture}, and only x86 and x86-64 are read`,
+    `${quoted(path)} was written on ${architecture}, and only x86, x86-64 and arm64 are read`,
     "Use a debugger for that architecture",
   );
 

@@ -147,10 +147,10 @@ function* verdicts(ours, theirs) {
   }
 }
 
-export function gdbVariables(args) {
+export function gdbVariables(args, gdb = ["gdb"]) {
   const settings = ["set auto-load off", "set debuginfod enabled off"].flatMap((one) => ["-iex", one]);
   const { stdout, stderr } = Bun.spawnSync([
-    "gdb",
+    ...gdb,
     "-nx",
     "-batch",
     ...settings,
@@ -168,12 +168,15 @@ export function gdbVariables(args) {
  * `withheld` in whole or part, by reason. `extra` are those that only pagewalk shows, and `library` are containers,
  * which gdb is not asked to print.
  */
-export async function compareWithGdb(server, { program, ...target }) {
+export async function compareWithGdb(server, { program, ...target }, gdb = undefined) {
   const counts = { frames: 0, equal: 0, parts: 0, wrong: [], withheld: {}, extra: [], neither: 0, library: 0 };
   const withhold = (why, where) => {
     counts.withheld[why] = [...(counts.withheld[why] ?? []), where];
   };
-  for (const { tid, frames } of gdbVariables(target.pid ? ["-p", String(target.pid)] : [program, target.core_path])) {
+  for (const { tid, frames } of gdbVariables(
+    target.pid ? ["-p", String(target.pid)] : [program, target.core_path],
+    gdb,
+  )) {
     const { rows } = await server.call("backtrace", { ...target, tid, max_frames: 1024 });
     const ourFrames = rows[0].frames.map((frame, index) => ({ ...frame, index }));
     for (const [at, frame] of frames.entries()) {

@@ -1,0 +1,54 @@
+// One thread of an arm64 process as a minidump, in each of the two contexts. The offsets are those of winnt.h's
+// ARM64_NT_CONTEXT and of Breakpad's MDRawContextARM64_Old.
+
+function record(size, fields) {
+  const bytes = Buffer.alloc(size);
+  for (const [at, value] of Object.entries(fields)) {
+    if (typeof value === "bigint") bytes.writeBigUInt64LE(BigInt.asUintN(64, value), Number(at));
+    else if (typeof value === "number") bytes.writeUInt32LE(value, Number(at));
+    else bytes.set(value, Number(at));
+  }
+  return bytes;
+}
+
+export const CONTEXTS = {
+  windows: { processor: 12, platform: 2, size: 912, flags: 0x400007, cpsr: 4, v0: 272, fpcr: 784, fpsr: 788 },
+  breakpad: { processor: 0x8003, platform: 2, size: 796, flags: 0x80000006, cpsr: 272, fpsr: 276, fpcr: 280, v0: 284 },
+};
+
+function contextOf(layout, registers) {
+  const general = [...Array.from({ length: 31 }, (_, number) => `x${number}`), "sp", "pc"];
+  const fields = { 0: layout.flags };
+  for (const [index, name] of general.entries()) fields[8 + 8 * index] = BigInt(registers[name]);
+  for (const name of ["cpsr", "fpsr", "fpcr"]) fields[layout[name]] = Number(registers[name]);
+  for (let index = 0; index < 64; index++)
+    fields[layout.v0 + 8 * index] = BigInt(registers[`v${index >> 1}`]) >> BigInt(64 * (index & 1));
+  return record(layout.size, fields);
+}
+
+/** It holds the stack and no code, as most do. The thread has faulted on a write to address 0. */
+export function minidumpOf(layout, { tid, registers, stack, modules }) {
+  const parts = [];
+  let size = 128;
+  function add(bytes) {
+    parts.push(bytes);
+    size += bytes.length;
+    return size - bytes.length;
+  }
+  const string = (text) => add(record(6 + 2 * text.length, { 0: 2 * text.length, 4: Buffer.from(text, "utf16le") }));
+  const context = add(contextOf(layout, registers));
+  const memory = record(16, { 0: BigInt(registers.sp), 8: stack.length, 12: add(stack) });
+  const listed = modules.map(({ base, size, name }) => record(108, { 0: BigInt(base), 8: size, 20: string(name) }));
+  const streams = {
+    7: record(56, { 0: layout.processor, 20: layout.platform }),
+    3: record(52, { 0: 1, 4: tid, 28: memory, 44: layout.size, 48: context }),
+    4: Buffer.concat([record(4, { 0: listed.length }), ...listed]),
+    5: record(20, { 0: 1, 4: memory }),
+    6: record(168, { 0: tid, 8: 0xc0000005, 24: BigInt(registers.pc), 32: 2, 40: 1n, 160: layout.size, 164: context }),
+  };
+  const directory = Object.entries(streams).map(([type, bytes]) =>
+    record(12, { 0: Number(type), 4: bytes.length, 8: add(bytes) }),
+  );
+  const header = { 0: Buffer.from("MDMP"), 4: 0xa793, 8: directory.length, 12: 32, 32: Buffer.concat(directory) };
+  return Buffer.concat([record(128, header), ...parts]);
+}
