@@ -81,10 +81,16 @@ export class LinkRegister {
     return isCall ? { registers: registers.with(this.state.pc, link) } : undefined;
   }
 
-  /** Code starts a thread with a frame pointer of 0, or with a record of zeroes. */
+  /**
+   * A thread starts with a frame pointer of 0, or in a system library that makes a record of zeroes. A program that
+   * keeps no records sees that one from any depth.
+   */
   endsChain(registers: Registers): boolean {
-    const bp = registers[this.state.bp];
-    return bp === 0n || (bp !== undefined && this.state.word(bp) === 0n && this.state.word(bp + 8n) === 0n);
+    const { state, session } = this;
+    const [pc = 0n, bp] = [registers[state.pc], registers[state.bp]];
+    if (!bp) return bp === 0n;
+    const isInProgram = session.moduleAt(pc)?.base === session.target.symbols.program()?.base;
+    return !isInProgram && state.word(bp) === 0n && state.word(bp + 8n) === 0n;
   }
 
   /** For a frame without unwind information. The stack is never scanned, since the ABI keeps a chain of records. */

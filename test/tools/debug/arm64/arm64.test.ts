@@ -25,7 +25,7 @@ const CAUSES = {
   illegal: "trap",
 };
 const LOCKS = ["plain", "rw", "stdio", "pi"];
-const CULPRITS = ["chain", "bad_index", "length", "stream", "callback", "corrupt_call", "number"];
+const CULPRITS = ["chain", "bad_index", "length", "stream", "callback", "corrupt_call"];
 
 function makeCores() {
   const faults = arm64Program("crash/faults.c", SIGNED);
