@@ -98,6 +98,16 @@ export const limits = {
   indicator_bytes: 16777216,
   /** 100000. Rows on each side of a diff. */
   diff_rows: 100000,
+  /** 500000. Goroutines that are read of one process, ended ones included. */
+  goroutines: 500000,
+  /** 4000000. Frames of all goroutines in one call. Later goroutines are left out. */
+  goroutine_frames: 4000000,
+  /** 256MiB. Global variables of a Go program that are searched for its list of goroutines. */
+  go_variable_bytes: 268435456,
+  /** 1000000. Entries in one table of one Go function. */
+  go_table_runs: 1000000,
+  /** 4096. Text of one Go panic or fatal error. */
+  go_message_bytes: 4096,
   /** 500000000. Chunks in one heap, free ones included. Reading takes about 25 bytes for each. */
   heap_blocks: 500000000,
   /** 1000000000. Pointers into one heap. Reading takes 5 bytes for each. */

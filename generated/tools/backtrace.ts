@@ -32,13 +32,19 @@ const input = z.strictObject({
 const output = z.object({});
 const row = z.object({
   /** The first thread with this stack. */
-  tid: result.integer(),
+  tid: result.integer().optional(),
   /** That thread's name. */
   name: result.text().optional(),
-  /** Threads with this stack. */
+  /** Threads or goroutines with this stack. */
   count: result.integer(),
-  /** All of them. */
-  tids: result.list(result.integer()),
+  /** The threads. */
+  tids: result.list(result.integer()).optional(),
+  /** The goroutines. */
+  goroutines: result.list(result.integer()).optional(),
+  /** Their state. */
+  waits_on: result.text().optional(),
+  /** Their go statement. */
+  created_by: result.text().optional(),
   /** It holds Python's global interpreter lock. */
   holds_gil: result.bool().optional(),
   /** Innermost first. */

@@ -19,7 +19,7 @@ const input = z.strictObject({
 });
 const output = z.object({
   /** The likely cause. not_crashed may still be a hang. */
-  cause: result.enum(["null_dereference", "stack_overflow", "bad_jump", "read_only_write", "non_canonical_address", "invalid_access", "bus_error", "division_by_zero", "arithmetic_error", "illegal_instruction", "trap", "assertion_failure", "heap_corruption", "buffer_overflow", "invalid_parameter", "uncaught_exception", "rust_panic", "abort", "signal_sent", "deadlock", "not_crashed", "unknown"]),
+  cause: result.enum(["null_dereference", "stack_overflow", "bad_jump", "read_only_write", "non_canonical_address", "invalid_access", "bus_error", "division_by_zero", "arithmetic_error", "illegal_instruction", "trap", "assertion_failure", "heap_corruption", "buffer_overflow", "invalid_parameter", "uncaught_exception", "rust_panic", "go_panic", "go_fatal_error", "abort", "signal_sent", "deadlock", "not_crashed", "unknown"]),
   /** The source expression that held the bad value, if that is certain. */
   culprit: result.text().optional(),
   /** The cause in a sentence. */
@@ -38,6 +38,8 @@ const output = z.object({
   exception_code: result.u64().optional(),
   /** The thread that crashed. */
   tid: result.pid().optional(),
+  /** The goroutine that crashed. */
+  goroutine: result.integer().optional(),
   /** The memory that could not be accessed. */
   fault_address: result.address().optional(),
   /** The top of that thread's stack. */
@@ -53,7 +55,11 @@ const output = z.object({
   /** Without a fault, the threads grouped by what they wait on. */
   threads: result.list(result.record({
     /** Threads in this state. */
-    tids: result.list(result.pid()),
+    tids: result.list(result.pid()).optional(),
+    /** Or the first goroutines. */
+    goroutines: result.list(result.integer()).optional(),
+    /** Of more than are listed. */
+    count: result.integer().optional(),
     /** Such as a mutex, a descriptor or a sleep. */
     waits_on: result.text(),
     /** The call in progress. */

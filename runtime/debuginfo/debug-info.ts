@@ -2,9 +2,12 @@
 
 import { SIGNAL_FRAME } from "../arch/arch";
 import type { Call } from "../contract";
+import { findLine } from "../formats/go/search";
 import { ToolError } from "../support/errors";
 import type { Module } from "../symbols/symbols";
 import type { Target, ThreadState } from "../targets/target";
+import { placeLines } from "./go/breakpoints";
+import { findGoroutines, type GoroutineFacts } from "./go/goroutines";
 import { needsMarker } from "./missing-files";
 import { findPlaces, type SourcePlace } from "./places";
 import type { Instances, LineMatch } from "./protocol";
@@ -97,6 +100,7 @@ export class DebugInfo {
     const placeOf = await findPlaces(
       session,
       shown.map(({ instruction }) => instruction),
+      { needsRows: false },
     );
     const stacks: Stack[] = [];
     const markNeeds = needsMarker(target, call);
@@ -112,6 +116,25 @@ export class DebugInfo {
       stacks.push(isNative ? stack : { ...stack, frames: markNeeds(stack.frames) });
     }
     return stacks;
+  }
+
+  /** Which goroutines the threads' stacks show, and the stacks of all others, unless `maxFrames` is 0. */
+  async goroutines(
+    target: Target,
+    shown: readonly Stack[],
+    { maxFrames }: StackOptions,
+    call: Call,
+  ): Promise<{ onThreads: Map<number, GoroutineFacts>; groups: (GoroutineFacts & Omit<Stack, "tid">)[] }> {
+    using session = new DebugInfoSession(this.reader, target, call);
+    const { onThreads, groups } = await findGoroutines(session, shown, maxFrames && maxFrames + 1);
+    const instructions = groups.flatMap(({ physicalFrames }) => physicalFrames.map(({ instruction }) => instruction));
+    const placeOf = await findPlaces(session, instructions, { needsRows: false });
+    const named = groups.map(({ physicalFrames, cut, ...facts }) => {
+      const frames = physicalFrames.flatMap((one) => framesOf(session, one, placeOf(one.instruction)));
+      const why = frames.length > maxFrames ? `it has more than ${maxFrames} frames` : cut;
+      return { ...facts, frames: frames.slice(0, maxFrames), cut: why };
+    });
+    return { onThreads, groups: named };
   }
 
   /** The target's types and variables. A live target must stay stopped while it is used. */
@@ -181,8 +204,16 @@ export class DebugInfo {
     for (const module of target.symbols.modules()) {
       const open = session.open(module);
       if (!open) continue;
-      for (const match of (await session.ask(open, "line", { file, line })) ?? [])
-        matches.push({ ...match, bias: open.bias });
+      const { tables } = session.go.of(module) ?? {};
+      const found =
+        tables && !open.hasDebugInfo()
+          ? await placeLines(
+              target,
+              open.bias,
+              session.go.attempt("Go's lines cannot be searched", () => findLine(tables, file, line)) ?? [],
+            )
+          : await session.ask(open, "line", { file, line });
+      for (const match of found ?? []) matches.push({ ...match, bias: open.bias });
     }
     const [known] = matches;
     const [failure] = session.failures;

@@ -3,6 +3,7 @@
 import { readlinkSync, realpathSync } from "node:fs";
 import { limits } from "../../generated/limits";
 import { openFirst } from "../symbols/elf-files";
+import { goPlaceAt } from "./go/places";
 import type { LinkedPlace, SourceScope } from "./protocol";
 import type { DebugInfoSession, OpenModule } from "./session";
 
@@ -48,13 +49,26 @@ function toPlace({ target }: DebugInfoSession, address: bigint, linked: LinkedPl
   };
 }
 
-/** Asks once per module, and returns a function that gives the place of any of `addresses`. */
+/**
+ * Asks once per module, and returns a function that gives the place of any of `addresses`.
+ * Go's own tables name its frames as its tracebacks do, but only DWARF marks statements, which `needsRows` asks for.
+ */
 export async function findPlaces(
   session: DebugInfoSession,
   addresses: readonly bigint[],
+  { needsRows = true } = {},
 ): Promise<(address: bigint) => SourcePlace> {
   const places = new Map<bigint, SourcePlace>();
-  const byModule = Map.groupBy(new Set(addresses), (address): OpenModule | undefined => {
+  const rest = new Set(addresses);
+  for (const [module, group] of Map.groupBy(rest, (address) => session.moduleAt(address))) {
+    const go = session.go.of(module);
+    if (!go || (needsRows && module && session.open(module)?.hasDebugInfo())) continue;
+    for (const address of group) {
+      const linked = session.go.attempt("Names and lines of Go code are missing", () => goPlaceAt(go, address));
+      if (linked && rest.delete(address)) places.set(address, toPlace(session, address, linked, BigInt(go.bias)));
+    }
+  }
+  const byModule = Map.groupBy(rest, (address): OpenModule | undefined => {
     const module = session.moduleAt(address);
     return module && session.open(module);
   });

@@ -14,6 +14,7 @@ import { fingerprint, type OpenFile } from "../symbols/elf-files";
 import { PeModule } from "../symbols/pe-module";
 import type { Module } from "../symbols/symbols";
 import type { Target } from "../targets/target";
+import { GoRuntimes } from "./go/runtime";
 import type { Answer, Question, Reply, Request, Subject, Topic } from "./protocol";
 
 const RETRY_AFTER_MS = 300_000;
@@ -114,6 +115,7 @@ function imageOf({ space }: Target, { base, size }: Module): Uint8Array {
 export class DebugInfoSession implements Disposable {
   /** Why answers are missing. */
   readonly failures = new Set<string>();
+  readonly go: GoRuntimes;
   private readonly files = new DisposableStack();
   private readonly opened = new Map<Module, OpenModule | undefined>();
   private readonly failedKeys = new Set<string>();
@@ -123,7 +125,9 @@ export class DebugInfoSession implements Disposable {
     private readonly reader: DebugReader,
     readonly target: Target,
     readonly call: Pick<Call, "signal" | "markPartial">,
-  ) {}
+  ) {
+    this.go = new GoRuntimes(target, (warning) => call.markPartial(warning));
+  }
 
   moduleAt(address: bigint): Module | undefined {
     return this.target.symbols.modules().findLast(({ base, size }) => base <= address && address - base < size);

@@ -7,6 +7,7 @@ import { toHex } from "../contract";
 import { pacer } from "../support/pacing";
 import type { ThreadState } from "../targets/target";
 import { recordedCaller } from "./breakpad-unwind";
+import { GoWalk } from "./go/unwind";
 import { Guesser } from "./guess";
 import { LinkRegister } from "./link-register";
 import { peCaller } from "./pe-unwind";
@@ -108,6 +109,7 @@ export class Unwinder {
     let gap: string | undefined;
     const end = (cut?: string): Unwound => ({ physicalFrames, cut: gap ?? cut, framePointer });
     const link = LinkRegister.of(this.session, state);
+    const goWalk = new GoWalk(state);
     for (let cursor = first; ; ) {
       await this.pause();
       const isFirst = physicalFrames.length === 0;
@@ -115,17 +117,18 @@ export class Unwinder {
       if (address === undefined)
         return end(isFirst ? "its registers are not known" : "the next return address cannot be read");
       const instruction = cursor.wasInterrupted ? address : address - 1n;
-      const signal = link?.interrupted(cursor);
-      const rule = signal ? undefined : await this.ruleAt(instruction);
+      const inGo = goWalk.step(this.session.go.of(this.session.moduleAt(instruction)), cursor);
+      const signal = inGo ? undefined : link?.interrupted(cursor);
+      const rule = signal || inGo ? undefined : await this.ruleAt(instruction);
       if (link && rule && cursor.hasLeastStackPointer)
         cursor = { ...cursor, registers: link.withStackPointer(cursor.registers, rule) };
       const frame = {
         address,
         instruction,
         registers: cursor.registers,
-        cfa: rule && cfaOf(rule, state, cursor.registers),
+        cfa: rule ? cfaOf(rule, state, cursor.registers) : inGo?.cfa,
         stackPointer: signal?.context ?? cursor.registers[state.sp],
-        isSignalFrame: rule?.isSignalFrame ?? signal !== undefined,
+        isSignalFrame: (rule ?? inGo)?.isSignalFrame ?? signal !== undefined,
         isGuessed: Boolean(cursor.isGuessed || cursor.followsWildJump),
       };
       physicalFrames.push(frame);
@@ -139,16 +142,18 @@ export class Unwinder {
         framePointer ??= found?.value;
         if (found?.isExact === false) cursor = { ...cursor, isGuessed: true };
       }
-      const caller = rule
-        ? { registers: applyRule(rule, state, frame.registers, frame.cfa), wasInterrupted: frame.isSignalFrame }
-        : signal
-          ? { registers: signal.saved, wasInterrupted: true }
-          : link
-            ? (this.bySymbolFile(state, frame, cursor) ?? this.linkedCaller(link, frame, cursor))
-            : await this.callerWithoutRule(state, frame, cursor, isFirst);
+      const caller = inGo
+        ? inGo.caller
+        : rule
+          ? { registers: applyRule(rule, state, frame.registers, frame.cfa), wasInterrupted: frame.isSignalFrame }
+          : signal
+            ? { registers: signal.saved, wasInterrupted: true }
+            : link
+              ? (this.bySymbolFile(state, frame, cursor) ?? this.linkedCaller(link, frame, cursor))
+              : await this.callerWithoutRule(state, frame, cursor, isFirst);
       if (!("registers" in caller)) return end(caller.cut);
       frame.cfa ??= caller.registers[state.sp];
-      const registers = link && !caller.wasInterrupted ? link.afterCall(caller.registers) : caller.registers;
+      const registers = link && !inGo && !caller.wasInterrupted ? link.afterCall(caller.registers) : caller.registers;
       const next = this.advance(state, frame, cursor, { ...caller, registers });
       if (!("registers" in next)) return end(next.cut);
       if (next.isAfterGap)

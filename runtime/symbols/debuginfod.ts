@@ -21,7 +21,8 @@ const wanted = (name: string, buildId: string, kind: "debuginfo" | "executable")
 
 /** The one that would name its functions comes first. `lacksCode` if the module's own file is needed too. */
 export function missingElfFiles({ name, buildId }: Module, files: ModuleFiles, lacksCode = false): WantedFile[] {
-  if (!buildId || name === "[vdso]") return [];
+  // No server knows a file by Go's own id, which has slashes.
+  if (!buildId || buildId.includes("/") || name === "[vdso]") return [];
   const owner = [files.debugFile, files.file].find((file) => file && hasDwarf(file.source));
   const sharedId = owner && !files.sharedDebugFile ? sharedFileId(owner) : undefined;
   return [

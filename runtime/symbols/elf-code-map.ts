@@ -2,8 +2,10 @@ import { type UnwindEntry, unwindEntries } from "../formats/elf/eh-frame";
 import { PF_W, PF_X, PT_GNU_EH_FRAME } from "../formats/elf/elf";
 import { type ElfSymbol, symbolSize } from "../formats/elf/symbol-table";
 import { type ElfSymbols, tablesOf } from "../formats/elf/symbols";
+import { unlessDamaged } from "../formats/go/tables";
 import type { Span } from "../memory/address-space";
 import type { ElfLoad } from "./elf-loads";
+import type { GoModule } from "./go-module";
 import type { CodeMap, FunctionBounds, Linkage } from "./symbols";
 
 /** Go's linker starts the writable data with this, and stripping keeps it. */
@@ -35,6 +37,7 @@ export class ElfCodeMap implements CodeMap {
     private readonly load: ElfLoad,
     private readonly symbols: ElfSymbols,
     private readonly isKernel: boolean,
+    private readonly go: () => GoModule | undefined,
   ) {
     this.entryAt = unwindEntries(load.elf, load.image);
     this.spans = load.segments
@@ -64,11 +67,13 @@ export class ElfCodeMap implements CodeMap {
     return this.entryAt(linked)?.start === linked || this.symbolsAround(linked).some(({ value }) => value === linked);
   }
 
-  // The C in a Go program has unwind entries, and the Go has none.
   ownerAt(address: bigint): "go" | "kernel" | undefined {
     if (this.isKernel) return "kernel";
-    if (this.entryAt(Number(address - this.load.bias))) return undefined;
-    this.hasGo ??= this.lookForGo();
+    const linked = Number(address - this.load.bias);
+    if (unlessDamaged(() => this.go()?.tables?.functionAt(linked))) return "go";
+    // Where Go's tables cannot tell: the C in a Go program has unwind entries, and the Go has none.
+    if (this.entryAt(linked)) return undefined;
+    this.hasGo ??= this.go() !== undefined || this.lookForGo();
     return this.hasGo ? "go" : undefined;
   }
 

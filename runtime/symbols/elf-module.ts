@@ -1,6 +1,8 @@
 import { type FunctionSymbol, findDemangled, findFunctions, readableName } from "../formats/demangle";
 import type { ElfSymbol } from "../formats/elf/symbol-table";
 import { type ElfSymbols, findSymbols, symbolHolding } from "../formats/elf/symbols";
+import { functionsNamed } from "../formats/go/search";
+import { unlessDamaged } from "../formats/go/tables";
 import { entriesOf, wordAt } from "../formats/records";
 import { type AddressSpace, pageCeiling, pageFloor, regionAt } from "../memory/address-space";
 import { decodePointer } from "../memory/values";
@@ -8,6 +10,7 @@ import { ToolError } from "../support/errors";
 import { ElfCodeMap } from "./elf-code-map";
 import { withoutDeletedMark } from "./elf-files";
 import type { ElfLoad } from "./elf-loads";
+import { findGo, type GoModule } from "./go-module";
 import {
   type CodeMap,
   type Definition,
@@ -43,6 +46,7 @@ export class ElfModule implements LoadedModule {
   readonly role: LoadedModule["role"];
   private code: CodeMap | undefined;
   private loaded: ElfSymbols | undefined;
+  private goSearch: { readonly found?: GoModule } | undefined;
 
   constructor(private readonly options: ElfModuleOptions) {
     const { region, size, buildId } = options.load;
@@ -66,7 +70,15 @@ export class ElfModule implements LoadedModule {
   }
 
   definitions(name: string): Definition[] {
-    return findSymbols(this.symbols, name).flatMap((symbol) => this.define(symbol) ?? []);
+    const found = findSymbols(this.symbols, name).flatMap((symbol) => this.define(symbol) ?? []);
+    const tables = found.length === 0 && name.includes(".") ? this.go()?.tables : undefined;
+    const inGo = tables && unlessDamaged(() => functionsNamed(tables, name));
+    return inGo?.map(({ start }) => ({ address: this.addressOf(start), isGlobal: true })) ?? found;
+  }
+
+  go(): GoModule | undefined {
+    this.goSearch ??= { found: findGo(this.options.load, this.role === "program", () => this.symbols.sections ?? []) };
+    return this.goSearch.found;
   }
 
   demangledDefinitions(name: string): Definition[] {
@@ -86,7 +98,7 @@ export class ElfModule implements LoadedModule {
 
   symbolAt(address: bigint): SymbolOffset | undefined {
     const symbol = symbolHolding(this.symbols, Number(address - this.options.load.bias));
-    if (!symbol) return undefined;
+    if (!symbol) return this.goFunctionAt(address);
     const name = symbol.kind === "ifunc" ? `${readableName(symbol.name)}.resolver` : readableName(symbol.name);
     return { name, offset: address - this.addressOf(symbol.value) };
   }
@@ -104,7 +116,7 @@ export class ElfModule implements LoadedModule {
   }
 
   codeMap(): CodeMap {
-    this.code ??= new ElfCodeMap(this.options.load, this.symbols, this.role === "kernel");
+    this.code ??= new ElfCodeMap(this.options.load, this.symbols, this.role === "kernel", () => this.go());
     return this.code;
   }
 
@@ -130,6 +142,14 @@ export class ElfModule implements LoadedModule {
       this.loaded = { gap: error.what };
     }
     return this.loaded;
+  }
+
+  private goFunctionAt(address: bigint): SymbolOffset | undefined {
+    const tables = this.go()?.tables;
+    return unlessDamaged(() => {
+      const code = tables?.functionAt(Number(address - this.options.load.bias));
+      return tables && code && { name: tables.nameOf(code), offset: address - this.addressOf(code.start) };
+    });
   }
 
   private addressOf(value: number): bigint {

@@ -30,6 +30,8 @@ output:
       - invalid_parameter
       - uncaught_exception
       - rust_panic
+      - go_panic
+      - go_fatal_error
       - abort
       - signal_sent
       - deadlock
@@ -45,6 +47,7 @@ output:
   signal: { type: text, optional: true, doc: Such as SIGSEGV. }
   exception_code: { type: u64, optional: true, doc: In a Windows minidump. }
   tid: { type: pid, optional: true, doc: The thread that crashed. }
+  goroutine: { type: integer, optional: true, doc: The goroutine that crashed. }
   fault_address: { type: address, optional: true, doc: The memory that could not be accessed. }
   frames: { type: list, of: frame, optional: true, doc: The top of that thread's stack. }
   more_frames: { type: bool, optional: true, doc: The stack goes on; see backtrace. }
@@ -59,7 +62,9 @@ output:
     of:
       type: record
       fields:
-        tids: { type: list, of: pid, doc: Threads in this state. }
+        tids: { type: list, of: pid, optional: true, doc: Threads in this state. }
+        goroutines: { type: list, of: integer, optional: true, doc: Or the first goroutines. }
+        count: { type: integer, optional: true, doc: Of more than are listed. }
         waits_on: { type: text, doc: "Such as a mutex, a descriptor or a sleep." }
         system_call: { type: text, optional: true, doc: The call in progress. }
         owner_tid: { type: pid, optional: true, doc: "The thread that holds the lock, or is being joined." }

@@ -78,3 +78,6 @@ export function layOutCall(convention: CallingConvention, args: readonly Argumen
   }
   return { registers: { ...registers, rsp: sp }, floats, sp, stack, words };
 }
+
+/** Where Go passes words of arguments: a string takes two, and a slice three. */
+export const GO_INTEGER_REGISTERS: readonly string[] = ["rax", "rbx", "rcx", "rdi", "rsi", "r8", "r9", "r10", "r11"];

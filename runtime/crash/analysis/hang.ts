@@ -13,7 +13,7 @@ export interface Hang {
 }
 
 const RUNTIMES: Readonly<Record<Runtime, string>> = {
-  go: "goroutines wait inside Go's runtime, and its locks record no owner (on SIGQUIT a Go program prints every goroutine, and exits)",
+  go: "goroutines wait inside Go's runtime, and its locks record no owner (backtrace shows every goroutine; SIGQUIT would print them, and end the program)",
   jvm: "the JVM keeps the owners of its locks to itself (jstack on the live process finds such deadlocks)",
 };
 

@@ -5,7 +5,7 @@ import { decodeInstructions, type Instruction } from "../../arch/arch";
 import type { Call } from "../../contract";
 import { type Frame, sourceLine } from "../../debuginfo/debug-info";
 import { ToolError } from "../../support/errors";
-import type { Outcome, StepPlan, Subject } from "../protocol/control";
+import type { FollowedStack, Outcome, StepPlan, Subject } from "../protocol/control";
 import type { Lookup } from "./breakpoints/placement";
 import type { Tracer } from "./tracer";
 
@@ -45,8 +45,8 @@ export class RunControl {
   }
 
   /** Other threads stay stopped, unless the instruction is a system call or a signal handler has to run. */
-  stepInstruction(tid?: number): Promise<Outcome> {
-    return this.request({ kind: "instruction" }, tid);
+  stepInstruction(tid?: number, goroutine?: FollowedStack): Promise<Outcome> {
+    return this.request({ kind: "instruction", goroutine }, tid);
   }
 
   /** Runs until this thread reaches one of the addresses with its stack pointer at `minSp` or above, or an escape. */
@@ -55,8 +55,9 @@ export class RunControl {
     addresses: readonly bigint[],
     minSp: bigint,
     escapes?: readonly bigint[],
+    goroutine?: FollowedStack,
   ): Promise<Outcome> {
-    return this.request({ kind: "until", addresses, minSp, escapes }, tid);
+    return this.request({ kind: "until", addresses, minSp, escapes, goroutine }, tid);
   }
 
   private async request(how: "continue" | "interrupt" | StepPlan, tid?: number): Promise<Outcome> {

@@ -4,6 +4,7 @@ import { toHex } from "../../contract";
 import type { Arguments } from "../../debuginfo/protocol";
 import type { Bindings } from "../../debuginfo/variables/bindings";
 import { type Region, regionAt } from "../../memory/address-space";
+import { littleEndian } from "../../memory/values";
 import { ToolError } from "../../support/errors";
 import type { HookPatch, Originals } from "../../targets/live/patches";
 import type { ProcessIdentity, ThreadState } from "../../targets/target";
@@ -14,8 +15,23 @@ export interface Position {
   readonly sp: bigint;
 }
 
-/** How far one thread is to go. */
-export type StepPlan =
+/**
+ * A stack that may move, and pass from thread to thread. Its present bounds are the two words at `address`, and a step's
+ * stack pointers are given as if it still ended at `top`.
+ */
+export interface FollowedStack {
+  readonly address: bigint;
+  readonly top: bigint;
+}
+
+/** Undefined if the stack pointer is on another stack. */
+export function onFollowedStack({ top }: FollowedStack, bounds: Uint8Array, sp: bigint): bigint | undefined {
+  const [start, end] = [littleEndian(bounds.subarray(0, 8)), littleEndian(bounds.subarray(8, 16))];
+  return sp >= start && sp < end ? sp - end + top : undefined;
+}
+
+/** How far one thread, or one goroutine, is to go. */
+export type StepPlan = { readonly goroutine?: FollowedStack } & (
   | { readonly kind: "instruction" }
   /** `escapes` count at any depth of the stack. */
   | {
@@ -23,7 +39,8 @@ export type StepPlan =
       readonly addresses: readonly bigint[];
       readonly minSp: bigint;
       readonly escapes?: readonly bigint[];
-    };
+    }
+);
 
 export interface Stop {
   /** `step` means that a step plan was completed; `exec` and `thread_exit`, that it no longer can be. */
@@ -92,6 +109,8 @@ export interface Placement {
   readonly addresses?: readonly bigint[];
   /** Those of `addresses` that were found by a function's name. */
   readonly sites?: readonly Site[];
+  /** Those of `addresses` that are in Go code, which has its arguments in other registers. */
+  readonly inGo?: ReadonlySet<bigint>;
   readonly symbols?: ReadonlyMap<string, bigint>;
   /** They go with `symbols`. */
   readonly bindings?: Bindings;

@@ -17,7 +17,9 @@ export const [SHN_LORESERVE, SHN_XINDEX] = [0xff00, 0xffff];
 const [SHF_ALLOC, SHF_TLS] = [2, 0x400];
 export const [NT_PRSTATUS, NT_PRFPREG, NT_PRPSINFO, NT_AUXV, NT_X86_XSTATE] = [1, 2, 3, 6, 0x202];
 export const [NT_FILE, NT_PRXFPREG, NT_SIGINFO] = [0x46494c45, 0x46e62b7f, 0x53494749];
-const NT_GNU_BUILD_ID = 3;
+const [NT_GNU_BUILD_ID, NT_GO_BUILD_ID] = [3, 4];
+/** Hashes of the inputs and the content. Some build systems put one constant in every file instead. */
+const GO_BUILD_ID = /^[\w-]{20}(\/[\w-]{20}){3}$/;
 export const [AT_PHDR, AT_PAGESZ, AT_BASE, AT_ENTRY, AT_RANDOM, AT_EXECFN, AT_SYSINFO_EHDR] = [
   3n,
   6n,
@@ -210,6 +212,16 @@ export function readBuildId(
     const notes = source(locate(segment), Math.min(segment.fileSize, BUILD_NOTE_BYTES));
     const id = findBuildId(notes, segment.alignment === 8 ? 8 : 4);
     if (id) return id;
+  }
+  return goNoteOf(elf, source, locate)?.match(GO_BUILD_ID)?.[0];
+}
+
+/** The text that Go's linker writes as a file's id. */
+export function goNoteOf(elf: Elf, source: ByteSource, locate: (segment: Segment) => number): string | undefined {
+  for (const segment of elf.segments.filter(({ type }) => type === PT_NOTE).slice(0, 16)) {
+    const { notes } = readNotes(source(locate(segment), Math.min(segment.fileSize, BUILD_NOTE_BYTES)), 4);
+    const note = notes.find(({ owner, type }) => owner === "Go" && type === NT_GO_BUILD_ID);
+    if (note) return textOf(note.bytes);
   }
   return undefined;
 }

@@ -1,6 +1,7 @@
 import type { CrashReportHandler, CrashReportOutput } from "../../../generated/tools/crash_report";
 import { reportCrash } from "../../crash/crashed";
 import { peekChild } from "../../crash/exited";
+import { reportWithGo } from "../../crash/go";
 import { reportWaits } from "../../crash/waiting";
 import { whileHalted } from "../../debugger/client/halt";
 import type { Host } from "../host";
@@ -13,5 +14,7 @@ export const handler: CrashReportHandler<Host> = (_input, { call, debugInfo, set
     const examination = { target: halted, halt, debugInfo, tracer, call, output };
     // A core's debug information could name a source file outside --root.
     const showsSource = halted.kind === "live" || settings.roots.length === 0;
-    return halt.crash ? reportCrash(examination, halt.crash, showsSource) : reportWaits(examination);
+    return reportWithGo(examination, showsSource, (seen) =>
+      seen.halt.crash ? reportCrash(seen, seen.halt.crash, showsSource) : reportWaits(seen),
+    );
   });

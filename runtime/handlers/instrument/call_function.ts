@@ -6,8 +6,10 @@ import { identityOf } from "../../debugger/client/tracer";
 import type { Returned } from "../../debugger/protocol/calls";
 import { type AddressSpace, regionAt } from "../../memory/address-space";
 import { ToolError } from "../../support/errors";
+import { ElfModule } from "../../symbols/elf-module";
 import { hasOffset } from "../../symbols/module-symbols";
 import { UnboundFunction } from "../../symbols/symbols";
+import type { Target } from "../../targets/target";
 import type { Host } from "../host";
 
 function refuseUnlessCode(space: AddressSpace, address: bigint): void {
@@ -16,6 +18,19 @@ function refuseUnlessCode(space: AddressSpace, address: bigint): void {
   if (perms[2] !== "x") {
     const what = `${toHex(address)} is not in executable memory (${perms})`;
     throw new ToolError("invalid_argument", what, "If it holds a pointer to a function, read that with mem_read");
+  }
+}
+
+/** A Go function takes its goroutine from a register, and Go's runtime must own the stack under it. */
+function refuseGo({ symbols }: Target, address: bigint, isNewThread: boolean): void {
+  if (symbols.codeMapAt(address)?.ownerAt(address) === "go") {
+    const what = `${toHex(address)} is Go code, which runs only on a goroutine`;
+    throw new ToolError("unsupported", what, "Read its data with mem_read, or log its calls with a breakpoint");
+  }
+  const home = symbols.modules().find((module) => module instanceof ElfModule && module.contains(address));
+  if (!isNewThread && home instanceof ElfModule && home.go()) {
+    const what = `C code in ${home.name} may call Go, which would end the process on a borrowed thread`;
+    throw new ToolError("unsupported", what, "Set new_thread: true");
   }
 }
 
@@ -38,6 +53,7 @@ export const handler: CallFunctionHandler<Host> = async (input, { call, target, 
   };
   const invoke = async (address: bigint, args: typeof request.args): Promise<{ ending: Returned; tid: number }> => {
     refuseUnlessCode(target.space, address);
+    refuseGo(target, address, input.new_thread);
     const outcome = await tracer.request("callFunction", { ...request, address, args }, call);
     const { ending, tid, warnings } = outcome;
     if (ending.kind !== "returned") throw abandonedError(ending, outcome, symbols);

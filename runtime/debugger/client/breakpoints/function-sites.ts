@@ -2,8 +2,11 @@
 
 import { decodeInstructions } from "../../../arch/arch";
 import { parseInteger, toHex } from "../../../contract";
+import { startOf } from "../../../debuginfo/go/breakpoints";
 import type { Instance, Start } from "../../../debuginfo/protocol";
 import { demangle } from "../../../formats/demangle";
+import { functionsNamed, inlinedCopies } from "../../../formats/go/search";
+import { unlessDamaged } from "../../../formats/go/tables";
 import { firstFew, quoted, ToolError } from "../../../support/errors";
 import { ElfModule } from "../../../symbols/elf-module";
 import { hasOffset, splitAtModule } from "../../../symbols/module-symbols";
@@ -46,8 +49,30 @@ async function bestStart(instance: Instance, bias: bigint, { target }: Lookup): 
   return first && runsAsOften(first) ? first : marked;
 }
 
+/** Undefined unless the module has Go code of this name. */
+async function goSitesIn(module: ElfModule, name: string, { target }: Lookup): Promise<FunctionSites | undefined> {
+  const { tables, bias = 0n } = (name.includes(".") && module.go()) || {};
+  if (!tables) return undefined;
+  const sites = new Map<number, Site["kind"]>();
+  let gap: string | undefined;
+  const copies = unlessDamaged(
+    () => {
+      for (const code of functionsNamed(tables, name)) sites.set(tables.prologueEnd(code), "function");
+      return inlinedCopies(tables, name);
+    },
+    (why) => {
+      gap = `Go's tables in ${module.name} are damaged (${why}), so copies of ${name} may be missed.`;
+    },
+  );
+  for (const copy of copies ?? []) sites.getOrInsert(await startOf(target, bias, copy), "inlined");
+  const placed = [...sites].map(([address, kind]) => ({ address: BigInt(address) + bias, kind }));
+  return placed.length > 0 ? { sites: placed, gap } : undefined;
+}
+
 async function sitesIn(module: ElfModule, name: string, lookup: Lookup): Promise<FunctionSites> {
   const { target, debugInfo, call } = lookup;
+  const inGo = await goSitesIn(module, name, lookup);
+  if (inGo) return inGo;
   const symbols = module.functionsNamed(name);
   const described = await debugInfo.instancesOf(target, module, demangle(name) ?? name, call);
   const sites = new Map<bigint, Site>();

@@ -142,7 +142,10 @@ export async function findPlacement(spec: BreakpointSpec, lookup: Lookup): Promi
     for (const address of isFromCompiler ? [] : addresses) await refuseMidInstruction(target, address, lookup.call);
   }
   const bound = await bindScript(spec, located, lookup);
-  return { ...bound, sites, problem: bound.failure?.what };
+  const inGo = new Set(
+    bound.addresses.filter((address) => target.symbols.codeMapAt(address)?.ownerAt(address) === "go"),
+  );
+  return { ...bound, sites, inGo, problem: bound.failure?.what };
 }
 
 /** Those of the C library and of Go's runtime. */

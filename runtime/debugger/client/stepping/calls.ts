@@ -52,6 +52,10 @@ export class Calls {
   /** Runs until the call has returned, which gives true, or an exception or a longjmp has ended it. */
   async leave(back: Return): Promise<boolean> {
     const { walker, beginCatch } = this;
+    if (walker.goroutine) {
+      await walker.runUntil([back.address, ...walker.goroutine.recoveries], back.sp);
+      return walker.pc === back.address;
+    }
     const landings = [back.address, ...(this.longjmps.length > 0 ? [] : await this.longjmpLandings(back.address))];
     // A catch block calls __cxa_begin_catch first, which puts it one word deeper than the frame that catches.
     if (beginCatch === undefined) await this.runUntil(landings, back.sp);
@@ -68,6 +72,8 @@ export class Calls {
     const callee = (await walker.locate()).range ? walker.pc : await this.behindStub();
     const place = callee === undefined ? undefined : await walker.locate(callee);
     if (callee === undefined || !place?.range) return false;
+    // The compiler's own calls into Go's runtime are no part of the line, and may leave the goroutine's stack.
+    if (walker.goroutine && /^runtime\.[a-z_]/.test(place.scopes.at(-1)?.function ?? "")) return false;
     if (callee !== walker.pc) await walker.runUntil([callee, back.address], walker.sp);
     if (walker.pc === place.entry && place.prologueEnd !== undefined && place.prologueEnd !== walker.pc) {
       // An early return may skip the prologue.

@@ -50,7 +50,7 @@ export async function finish(walker: Walker, hidden: number): Promise<Arrival> {
 
 async function returnOf(walker: Walker, advice: string): Promise<Return> {
   const caller = await walker.caller();
-  if (caller?.stackPointer !== undefined) return { address: caller.address, sp: caller.stackPointer };
+  if (caller?.stackPointer !== undefined) return { address: caller.address, sp: walker.unmoved(caller.stackPointer) };
   const what = `The code at ${toHex(walker.pc)} has no known caller to run to`;
   throw new ToolError("invalid_state", what, advice);
 }
@@ -201,10 +201,11 @@ export class Stepper {
       answer.resolve({ outcome });
       return nextTurn.promise;
     });
-    const { tid } = thread;
     (mode === "finish" ? finish(walker, hidden) : stepLine(walker, mode, hidden)).then(
       (arrival) => {
-        const { pc, sp, thread } = walker;
+        const { pc, thread } = walker;
+        const { tid, registers } = thread;
+        const sp = registers[stepContext.target.arch.sp] ?? 0n;
         if (arrival.hidden > 0)
           this.remainders.set(pid, { kind: "stopped", startTime, tid, pc, hidden: arrival.hidden });
         answer.resolve({

@@ -1,9 +1,10 @@
 import { decodeInstructions, type Instruction } from "../../../arch/arch";
 import type { Call } from "../../../contract";
 import type { DebugInfo, Frame } from "../../../debuginfo/debug-info";
+import { type SteppedGoroutine, steppedGoroutine } from "../../../debuginfo/go/stepping";
 import type { SourcePlace } from "../../../debuginfo/places";
 import type { LiveTarget, ThreadState } from "../../../targets/target";
-import type { Outcome } from "../../protocol/control";
+import { type Outcome, onFollowedStack } from "../../protocol/control";
 import type { RunControl } from "../run-control";
 
 /** What one call gives to a step, which may outlast it. */
@@ -19,8 +20,9 @@ export class Diverted {
   constructor(readonly outcome: Outcome) {}
 }
 
-/** One thread that is being stepped, and the code around it. */
+/** One thread or goroutine that is being stepped, and the code around it. */
 export class Walker {
+  readonly goroutine: SteppedGoroutine | undefined;
   private readonly places = new Map<bigint, SourcePlace>();
 
   /** `pause` answers the call whose wait has run out, and gives the next that asks for this step. */
@@ -28,14 +30,23 @@ export class Walker {
     public stepContext: StepContext,
     public thread: ThreadState,
     private readonly pause: (outcome: Outcome) => Promise<StepContext>,
-  ) {}
+  ) {
+    this.goroutine = steppedGoroutine(stepContext.target, thread);
+  }
 
   get pc(): bigint {
     return this.thread.registers[this.stepContext.target.arch.pc] ?? 0n;
   }
 
+  /** As if a goroutine's stack had not moved since the step began. */
   get sp(): bigint {
-    return this.thread.registers[this.stepContext.target.arch.sp] ?? 0n;
+    return this.unmoved(this.thread.registers[this.stepContext.target.arch.sp] ?? 0n);
+  }
+
+  unmoved(sp: bigint): bigint {
+    const { goroutine, stepContext } = this;
+    if (!goroutine) return sp;
+    return onFollowedStack(goroutine, stepContext.target.space.read(goroutine.address, 16).bytes, sp) ?? sp;
   }
 
   /** At a function's first instruction. */
@@ -73,11 +84,11 @@ export class Walker {
   }
 
   execute(): Promise<void> {
-    return this.arrive(this.stepContext.control.stepInstruction(this.thread.tid));
+    return this.arrive(this.stepContext.control.stepInstruction(this.thread.tid, this.goroutine));
   }
 
   runUntil(addresses: readonly bigint[], minSp: bigint, escapes?: readonly bigint[]): Promise<void> {
-    return this.arrive(this.stepContext.control.runUntil(this.thread.tid, addresses, minSp, escapes));
+    return this.arrive(this.stepContext.control.runUntil(this.thread.tid, addresses, minSp, escapes, this.goroutine));
   }
 
   private async arrive(move: Promise<Outcome>): Promise<void> {

@@ -1,6 +1,6 @@
 // Keeps the threads of a process going, past the traps in their way.
 import { ptrace } from "../../../../native/linux/ptrace";
-import type { Position, StepPlan } from "../../protocol/control";
+import { onFollowedStack, type Position, type StepPlan } from "../../protocol/control";
 import { leaveCopy } from "./breakpoints/displaced-stepping";
 import { emulate } from "./breakpoints/step-over";
 import { positionOf, RegisterFile } from "./registers";
@@ -82,7 +82,8 @@ export class StepProgress {
   private readonly isStepped: boolean;
 
   constructor(
-    readonly thread: Thread,
+    /** For a goroutine, the one on which it was last seen. */
+    public thread: Thread,
     private readonly stepPlan: StepPlan,
     private readonly start: Position,
     private readonly tracee: Tracee,
@@ -97,6 +98,10 @@ export class StepProgress {
     registers.write();
   }
 
+  get followsGoroutine(): boolean {
+    return this.stepPlan.goroutine !== undefined;
+  }
+
   lets(thread: Thread): boolean {
     return !this.isAlone || thread === this.thread;
   }
@@ -107,15 +112,25 @@ export class StepProgress {
 
   /** Lets a signal's handler run at full speed. It may wait for other threads, so they run too. */
   resumeAfterHandler(from: Position): void {
-    this.stepResume = from;
+    this.stepResume = this.unmoved(from) ?? from;
     this.isAlone = false;
     if (this.usesTraps) this.tracee.traps.set("step-resume", [from.pc]);
     else this.mark([from.pc]);
+    if (this.usesTraps || !this.followsGoroutine) return;
+    // Go's handler may hand the goroutine to another thread, which gets its debug registers only at a stop.
+    for (const thread of this.tracee.threads.values()) if (!thread.stopped) thread.interrupt();
   }
 
-  /** Takes note that the thread has come here, by a step or to a trap. Returns whether that completes the step plan. */
-  arrive(at: Position, how: "step" | "trap"): boolean {
+  /** Takes note that a thread has come here, by a step or to a trap. Returns whether that completes the step plan. */
+  arrive(thread: Thread, position: Position, how: "step" | "trap"): boolean {
     const { stepPlan, stepResume } = this;
+    const followed = this.unmoved(position);
+    // A single step may itself leave the goroutine's stack.
+    const isOwnMove =
+      thread === this.thread && (!stepPlan.goroutine || (how === "step" && stepPlan.kind === "instruction"));
+    if (!followed && !isOwnMove) return false;
+    this.thread = thread;
+    const at = followed ?? position;
     if (stepResume) {
       if (at.pc !== stepResume.pc || at.sp !== stepResume.sp) return false;
       this.stepResume = undefined;
@@ -128,10 +143,17 @@ export class StepProgress {
     );
   }
 
+  /** Undefined unless a goroutine is being stepped, and this is on its stack. */
+  private unmoved({ pc, sp }: Position): Position | undefined {
+    const { goroutine } = this.stepPlan;
+    const followed = goroutine && onFollowedStack(goroutine, this.tracee.traps.read(goroutine.address, 16), sp);
+    return followed === undefined ? undefined : { pc, sp: followed };
+  }
+
   /** Returns whether the thread will stop at these by itself. */
   private mark(addresses: readonly bigint[]): boolean {
     const { traps, breakpoints } = this.tracee;
-    if (!this.usesTraps) return breakpoints.debugRegisters.setStepResume(this.thread, addresses);
+    if (!this.usesTraps) return breakpoints.debugRegisters.setStepResume(this.thread, addresses, this.followsGoroutine);
     const [failed] = traps.set("step-resume", addresses);
     if (failed === undefined) return true;
     traps.set("step-resume", []);

@@ -112,8 +112,9 @@ function claimTrap(tracee: Tracee, thread: Thread, registers: RegisterFile, { co
   } else if (stepped && tracee.stepProgress?.steps(thread)) {
     thread.repeats = undefined;
     arrive(tracee, thread, registers, "step");
-  } else if (triggered.includes(STEP_RESUME_ID) && tracee.stepProgress?.thread === thread) {
-    arrive(tracee, thread, registers, "trap");
+  } else if (triggered.includes(STEP_RESUME_ID)) {
+    const { stepProgress } = tracee;
+    if (stepProgress?.thread === thread || stepProgress?.followsGoroutine) arrive(tracee, thread, registers, "trap");
   }
   return true;
 }
@@ -126,8 +127,10 @@ function claimInt3(tracee: Tracee, thread: Thread, registers: RegisterFile): boo
   const isRepeat = thread.repeats === address || endsPreemption(thread, registers);
   thread.repeats = undefined;
   if (isRepeat) thread.counted = address;
+  // Goroutines reuse each other's stacks, so what looks like a repeat may be the one that is being stepped.
+  const isNews = !isRepeat || tracee.stepProgress?.followsGoroutine;
   // If the process is stopping anyway, the thread hits the trap again when it goes on, and is counted then.
-  else if (tracee.attached && !tracee.stop) arrive(tracee, thread, registers, "trap");
+  if (isNews && tracee.attached && !tracee.stop) arrive(tracee, thread, registers, "trap");
   return true;
 }
 
@@ -145,7 +148,7 @@ function arrive(tracee: Tracee, thread: Thread, registers: RegisterFile, how: "s
     const wanted = typeof owner === "number" ? breakpoints.onHit(owner, { tid, registers }) : undefined;
     stop ??= wanted;
   }
-  if (stepProgress?.thread === thread && stepProgress.arrive(at, how)) stop ??= { reason: "step", tid };
+  if (stepProgress?.arrive(thread, at, how)) stop ??= { reason: "step", tid };
   if (!stop) return;
   thread.counted = at.pc;
   tracee.halt(stop);

@@ -43,6 +43,7 @@ interface Breakpoint {
   readonly total: { hits: number };
   /** The inlined copies and clones among its addresses. */
   displacedSteps?: ReadonlyMap<bigint, Site>;
+  inGo?: ReadonlySet<bigint>;
   /** Kept if it has a `part`: by thread, the stack pointer and return address at the last start of a first half. */
   entered?: Map<number, Entered>;
   problem?: string;
@@ -174,7 +175,16 @@ export class Breakpoints {
     breakpoint.hits = ++breakpoint.total.hits;
     const change: Change = { oldValue: breakpoint.value, newValue: this.valueOf(breakpoint) };
     breakpoint.value = change.newValue;
-    const verdict = script.judge(place, { ...hit, traps: this.traps, hits: breakpoint.hits, change, site, atEntry });
+    const { hits, inGo } = breakpoint;
+    const verdict = script.judge(place, {
+      ...hit,
+      traps: this.traps,
+      hits,
+      change,
+      site,
+      atEntry,
+      isGo: inGo?.has(pc),
+    });
     if (!verdict) return undefined;
     if ("content" in verdict) return void this.log.add(id, hit.tid, { pid: this.pid, ...verdict.content });
     const reason = breakpoint.spec.kind === "exec" ? "breakpoint" : "watchpoint";
@@ -193,12 +203,13 @@ export class Breakpoints {
     return sp < first.sp && returnAddress > first.pc && returnAddress < first.pc + FIRST_HALF_BYTES;
   }
 
-  private settle(breakpoint: Breakpoint, { addresses, sites = [], symbols, bindings, problem }: Placement): void {
+  private settle(breakpoint: Breakpoint, { addresses, sites = [], inGo, symbols, bindings, problem }: Placement): void {
     const { id, spec } = breakpoint;
     if (symbols) breakpoint.script = new BoundScript(spec, symbols, bindings);
     breakpoint.problem = problem;
     if (!addresses) return;
     if (spec.kind === "exec") {
+      breakpoint.inGo = inGo;
       const displacedSteps = sites.filter(({ kind }) => kind !== "function");
       breakpoint.displacedSteps =
         displacedSteps.length > 0 ? new Map(displacedSteps.map((site) => [site.address, site])) : undefined;

@@ -33,8 +33,8 @@ function split(id: number, { address, size, kind }: Watched): Slot[] {
 /** The hardware watchpoints of a process. Each thread has registers of its own, and a new one starts with none set. */
 export class DebugRegisters {
   private slots: readonly Slot[] = [];
-  /** All the slots of the one thread that is being stepped without traps. */
-  private stepPlan: { readonly thread: Thread; readonly slots: readonly Slot[] } | undefined;
+  /** All the slots of the one thread that is being stepped without traps, or of every thread for a goroutine. */
+  private stepPlan: { readonly thread?: Thread; readonly slots: readonly Slot[] } | undefined;
 
   constructor(private readonly onUse: () => void) {}
 
@@ -65,12 +65,12 @@ export class DebugRegisters {
   }
 
   /** Makes a stopped thread stop before any of these instructions. Returns false if the processor cannot. */
-  setStepResume(thread: Thread, addresses: readonly bigint[]): boolean {
+  setStepResume(thread: Thread, addresses: readonly bigint[], isForAll: boolean): boolean {
     const stops = [...new Set(addresses)].map(
       (address): Slot => ({ id: STEP_RESUME_ID, address, size: 1, kind: "exec" }),
     );
     if (this.slots.length + stops.length > SLOT_COUNT) return false;
-    this.stepPlan = { thread, slots: [...this.slots, ...stops] };
+    this.stepPlan = { thread: isForAll ? undefined : thread, slots: [...this.slots, ...stops] };
     this.onUse();
     if (this.apply(thread) === 0) return true;
     this.endStepPlan();
@@ -84,7 +84,8 @@ export class DebugRegisters {
 
   /** Brings a stopped thread up to date, and returns 0 or the kernel's negative errno. */
   apply(thread: Thread): number {
-    const slots = this.stepPlan?.thread === thread ? this.stepPlan.slots : this.slots;
+    const { stepPlan } = this;
+    const slots = stepPlan && (stepPlan.thread ?? thread) === thread ? stepPlan.slots : this.slots;
     if (thread.watching === slots || (slots.length === 0 && !thread.watching)) return 0;
     // The kernel checks a new address against the length that its slot has now.
     ptrace.setDebugRegister(thread.tid, CONTROL, 0n);

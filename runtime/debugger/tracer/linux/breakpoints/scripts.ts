@@ -1,6 +1,7 @@
 // Evaluates a breakpoint's condition and log at a hit, from what the server has resolved.
 import { limits } from "../../../../../generated/limits";
 import { ptrace } from "../../../../../native/linux/ptrace";
+import { GO_INTEGER_REGISTERS } from "../../../../arch/x86/calling-conventions";
 import { REGISTER_PARTS } from "../../../../arch/x86/x86";
 import { toHex } from "../../../../contract";
 import { EvaluationFault, integerOf } from "../../../../debuginfo/expression/arithmetic";
@@ -38,6 +39,7 @@ export interface Occasion extends Hit {
   readonly change: Change;
   /** Set where the arguments are not in their registers. */
   readonly site?: Site;
+  readonly isGo?: boolean;
   /** The registers at the function's first instruction, if the place lies after its prologue. */
   readonly atEntry?: Readonly<Record<string, bigint>>;
 }
@@ -60,8 +62,8 @@ function spaceOf(traps: Traps): AddressSpace {
   };
 }
 
-function readRegister({ registers, atEntry }: Occasion, name: string): bigint {
-  const part = REGISTER_PARTS.get(name);
+function readRegister({ registers, atEntry, isGo }: Occasion, name: string): bigint {
+  const part = REGISTER_PARTS.get((isGo && GO_INTEGER_REGISTERS[ARGUMENTS.indexOf(name)]) || name);
   const get = (whole: string): bigint => atEntry?.[whole] ?? registers.get(whole);
   if (part && registers.arch.pointerSize === 8) return BigInt.asIntN(part.bits, get(part.whole));
   // Unsigned, since 32-bit code keeps its pointers in these.
