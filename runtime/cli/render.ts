@@ -9,7 +9,18 @@ import { asTree } from "./tree";
 
 type Fields = Readonly<Record<string, unknown>>;
 
-const FRAME_KEYS = ["address", "module", "offset", "function", "file", "line", "inlined", "guessed", "needs"];
+const FRAME_KEYS = [
+  "address",
+  "module",
+  "offset",
+  "function",
+  "file",
+  "line",
+  "inlined",
+  "guessed",
+  "unloaded",
+  "needs",
+];
 const STACK_KEYS = ["label", "frames"];
 const SOURCE_KEYS = ["engine", "engine_version", "plugin", "fallback_reason"];
 const ADDRESS_NAME = /^((fault_|virtual_)?address|caller)$/;
@@ -29,13 +40,25 @@ export const hex = (value: unknown): string =>
 
 const joined = (parts: readonly unknown[], separator: string): string => parts.filter(Boolean).join(separator);
 
-function frameLine({ address, module, offset, function: name, file, line, inlined, guessed, needs }: Fields): string {
+function frameLine({
+  address,
+  module,
+  offset,
+  function: name,
+  file,
+  line,
+  inlined,
+  guessed,
+  unloaded,
+  needs,
+}: Fields): string {
   const source = file && `at ${joined([file, line], ":")}`;
   const notes = joined(
     [
       joined([module, offset !== undefined && hex(offset)], "+"),
       inlined && "inlined",
       guessed && "guessed",
+      unloaded && "unloaded",
       needs && `needs ${needs}`,
     ],
     ", ",

@@ -100,7 +100,7 @@ async function examine(examination: Examination, crash: Crash, point: ThreadPoin
     instruction: instruction && describeInstruction(instruction, registers, target),
     lastWords: crash.exceptionCode === undefined ? lastWordsOf(target, frames, stackPointer, output) : {},
     pageSize: target.pageSize,
-    knowsLayout: target.kind === "live" || target.format === "elf",
+    knowsLayout: target.kind === "live" || target.format === "elf" || target.knowsLayout === true,
     regionAt: (address) => regionAt(target.space.regions(), address),
   };
   const code = instruction && decoded?.instructions.map(({ address, text }) => `${toHex(address)}: ${text}`);

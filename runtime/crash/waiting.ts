@@ -124,7 +124,11 @@ export async function examineWaits(examination: Examination): Promise<Waits> {
 
 export async function reportWaits(examination: Examination): Promise<CrashReportOutput> {
   const { deadlock, explanation, show } = await examineWaits(examination);
+  const { requestedBy } = examination.halt;
+  const ending = requestedBy
+    ? `This is a dump without a crash, which thread ${requestedBy} asked for.`
+    : "No crash is recorded.";
   return deadlock
     ? { cause: "deadlock", explanation, deadlock, threads: show() }
-    : { cause: "not_crashed", explanation: `${explanation} No crash is recorded.`, threads: show() };
+    : { cause: "not_crashed", explanation: `${explanation} ${ending}`, threads: show() };
 }

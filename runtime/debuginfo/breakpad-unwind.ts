@@ -122,7 +122,9 @@ function byFrameData(frame: Frame, data: FrameData, calleeBytes: number): Record
     if (words === 0 || isInRecordedCode(session, pc)) return { registers: caller, isGuessed: words > 0 };
   }
   const caller = callerWith(start);
-  return caller[state.pc] === 0n ? {} : { registers: caller };
+  // Windows starts a thread in one of these, with a return address of 0.
+  const isFirst = /^(ntdll|kernel32)\.dll$/i.test(session.moduleAt(registers[state.pc] ?? 0n)?.name ?? "");
+  return isFirst && caller[state.pc] === 0n ? {} : { registers: caller };
 }
 
 /** `callee` is an instruction of the frame below, if there is one. Nothing if no record applies. */

@@ -4,7 +4,7 @@ import { limits } from "../../generated/limits";
 import { regionAt } from "../memory/address-space";
 import { decodePointer } from "../memory/values";
 import { PeModule } from "../symbols/pe-module";
-import { isInRecordedCode } from "./breakpad-unwind";
+import { isInRecordedCode, recordedCaller } from "./breakpad-unwind";
 import { mayBeReturnAddress, type RegisterState, type Registers, returnThrough } from "./rules";
 import type { DebugInfoSession } from "./session";
 
@@ -86,18 +86,28 @@ export class Guesser {
     const isInMain = symbols.describe(instruction).symbol?.name === "main";
     for (const [slot, address] of this.words(state, registers, limits.stack_scan_words * state.wordBytes)) {
       if (!mayBeReturnAddress(session, address)) continue;
-      const isAligned = (slot + BigInt(state.wordBytes)) % arch.unwinding.frameAlignment === 0n;
       // A small minidump has only the code around each thread's pc, of which its stacks hold many copies.
       const hasCode = !session.moduleAt(address) || symbols.codeMapAt(address) !== undefined;
-      const isLikely =
+      const found = returnThrough(slot, session, state, registers);
+      const caller =
         hasCode && arch.unwinding.followsCall(state.space, address)
-          ? await this.mayCall(arch.unwinding.calleeBefore(state.space, address), instruction)
-          : isAligned &&
-            (isInMain ? STARTERS.test(session.moduleAt(address)?.name ?? "") : isInRecordedCode(session, address));
-      const caller = isLikely && returnThrough(slot, session, state, registers);
+          ? (await this.mayCall(arch.unwinding.calleeBefore(state.space, address), instruction)) && found
+          : found && this.withoutCode(state, found, isInMain);
       if (caller && (await trial(caller))) return caller;
     }
     return undefined;
+  }
+
+  /** With no call to look at, the caller must be what starts `main`, or be one that a symbol file can unwind. */
+  private withoutCode(state: RegisterState, found: Registers, isInMain: boolean): Registers | undefined {
+    const { session } = this;
+    const [address = 0n, sp = 0n] = [found[state.pc], found[state.sp]];
+    if (sp % session.target.arch.unwinding.frameAlignment !== 0n) return undefined;
+    // Frames may have been skipped, and the frame pointer be theirs.
+    const registers = found.with(state.bp, undefined);
+    if (isInMain) return STARTERS.test(session.moduleAt(address)?.name ?? "") ? registers : undefined;
+    const next = isInRecordedCode(session, address) && recordedCaller({ session, state, registers }, address - 1n);
+    return next && (!next.registers || next.registers[state.pc] !== undefined) ? registers : undefined;
   }
 
   /** Whether a call to `callee` can have led to the instruction, by itself or by a tail call. */

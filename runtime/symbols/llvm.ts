@@ -11,6 +11,7 @@ import { imageNaming } from "../formats/pe/pdb";
 import type { StoredFile } from "../memory/stored-files";
 import { attempt, messageOf, quoted } from "../support/errors";
 import { HelperProcess } from "../support/helper-process";
+import { byPlatform } from "../support/platform";
 import type { SymbolFile } from "./symbol-file";
 
 export const INSTALL_LLVM =
@@ -19,8 +20,21 @@ export const INSTALL_LLVM =
 const LONGEST_ANSWER = 2 ** 20;
 /** Without DEBUGINFOD_URLS and LLVM's own settings, it reads only the file that it is given. */
 const environment = (): Record<string, string | undefined> => ({
+  LLVM_DISABLE_SYMBOLIZATION: "1",
   SystemRoot: process.env.SystemRoot,
   LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH,
+});
+
+/** A damaged file can make LLVM allocate without end, or crash. */
+const confined = byPlatform<(argv: string[]) => string[]>({
+  linux: (argv) => [
+    "/bin/sh",
+    "-c",
+    `ulimit -c 0; ulimit -d ${limits.debug_reader_bytes / 1024} 2>&-; exec "$@"`,
+    "sh",
+    ...argv,
+  ],
+  windows: (argv) => argv,
 });
 
 /** Debian's llvm-N packages put only names with that number on the PATH. */
@@ -47,10 +61,13 @@ async function symbolize(
   const program = findLlvm("llvm-symbolizer");
   if (!program) throw new Error(`llvm-symbolizer is not installed. ${INSTALL_LLVM}`);
   const deadline = AbortSignal.timeout(limits.debug_reader_seconds * 1000);
-  using helper = new HelperProcess<never, Answer>([program, "--output-style=JSON", "--relative-address", ...flags], {
-    env: environment(),
-    signal: AbortSignal.any([signal, deadline]),
-  });
+  using helper = new HelperProcess<never, Answer>(
+    confined([program, "--output-style=JSON", "--relative-address", ...flags]),
+    {
+      env: environment(),
+      signal: AbortSignal.any([signal, deadline]),
+    },
+  );
   helper.write(addresses.map((address) => `0x${address.toString(16)}\n`).join(""));
   helper.closeInput();
   const answers: Answer[] = [];
@@ -137,7 +154,7 @@ export function pdbFile(
     const program = findLlvm("llvm-pdbutil");
     if (!program) return undefined;
     const tables = ["-publics", "-section-headers", ...(wordSize === 4 ? ["-fpo"] : [])];
-    const run = Bun.spawnSync([program, "dump", ...tables, descriptorPath(file.descriptor())], {
+    const run = Bun.spawnSync(confined([program, "dump", ...tables, descriptorPath(file.descriptor())]), {
       env: environment(),
       stderr: "ignore",
       timeout: limits.debug_reader_seconds * 1000,

@@ -112,6 +112,8 @@ export interface Crash {
   readonly machException?: string;
   /** The memory that could not be accessed, if the fault records it. */
   readonly faultAddress?: bigint;
+  /** Such as `coupon.dll+0x1230`, if a module that has been unloaded lay at that address. */
+  readonly unloadedPlace?: string;
   readonly access?: "read" | "write" | "execute";
 }
 

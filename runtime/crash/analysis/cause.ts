@@ -1,8 +1,8 @@
 // From a signal or a Windows exception to its likely cause.
-import { toHex } from "../../contract";
 import type { Crash } from "../../targets/target";
 import { explainAbort } from "./abort";
-import { type Access, type Cause, isAborting, isRaising, type Verdict } from "./evidence";
+import { type Access, isAborting, isRaising, type Verdict } from "./evidence";
+import { explainCode, explainMach } from "./exceptions";
 import { busError, type Evidence, pageFault, protectionFault, stackOverflow } from "./memory-fault";
 
 export const SI_KERNEL = 0x80;
@@ -20,26 +20,6 @@ const STACK_OVERFLOW = 0xc00000fd;
 
 const TRAP: Verdict = { cause: "trap", explanation: "A breakpoint or trap instruction ran." };
 
-const EXCEPTIONS = new Map<number, readonly [Cause, string]>([
-  [0x40000015, ["abort", "The program called abort"]],
-  [0x80000003, ["trap", "A breakpoint instruction ran"]],
-  [ACCESS_VIOLATION, ["invalid_access", "An access violation, whose address is not recorded"]],
-  [0xc0000006, ["bus_error", "A page of a mapped file could not be read"]],
-  [0xc0000008, ["invalid_parameter", "An invalid handle was used"]],
-  [0xc000000d, ["invalid_parameter", "A function was given an invalid parameter"]],
-  [0xc000001d, ["illegal_instruction", "The processor met an illegal instruction"]],
-  [0xc000008e, ["division_by_zero", "A floating-point division by zero"]],
-  [0xc0000090, ["arithmetic_error", "An invalid floating-point operation"]],
-  [0xc0000094, ["division_by_zero", "An integer division by zero"]],
-  [0xc0000095, ["arithmetic_error", "An integer operation overflowed"]],
-  [0xc0000096, ["illegal_instruction", "The processor met a privileged instruction"]],
-  [0xc0000374, ["heap_corruption", "The heap was found damaged"]],
-  [0xc0000409, ["abort", "The program failed fast: abort, or a failed security check such as a stack cookie"]],
-  [0xc0000417, ["invalid_parameter", "A C runtime function was given an invalid parameter"]],
-  [0xc0000420, ["assertion_failure", "An assertion failed"]],
-  [0xe06d7363, ["uncaught_exception", "A C++ exception was not caught"]],
-]);
-
 function explainException(evidence: Evidence, code: number): Verdict {
   const { faultAddress } = evidence.crash;
   if (code === STACK_OVERFLOW) return stackOverflow(evidence);
@@ -47,8 +27,7 @@ function explainException(evidence: Evidence, code: number): Verdict {
     // Windows reports a general protection fault as a read of the last address.
     return faultAddress === 2n ** 64n - 1n ? protectionFault(evidence) : pageFault(evidence, faultAddress);
   }
-  const [cause, what] = EXCEPTIONS.get(code) ?? ["unknown", "An exception whose meaning is not known"];
-  return { cause, explanation: `${what} (exception ${toHex(BigInt(code))}).` };
+  return explainCode(code, evidence.crash.exceptionParameters);
 }
 
 function explainArithmetic({ crash, instruction }: Evidence): Verdict {
@@ -109,10 +88,39 @@ function explainSent(evidence: Evidence): Verdict {
   return sent(`The program itself sent ${signal}, and no fault is seen.`, "thread");
 }
 
+/** An old Breakpad records `si_addr` but not `si_code`. Nothing if the instruction shows that it did not fault. */
+function explainUncoded(evidence: Evidence, address: bigint): Verdict | undefined {
+  const { crash, instruction, programCounter } = evidence;
+  const asFault = (signalCode: number): Verdict => explainSignal({ ...evidence, crash: { ...crash, signalCode } });
+  if (address === programCounter) return asFault(RAISED_BY_KERNEL);
+  if (crash.signal !== "SIGSEGV" && crash.signal !== "SIGBUS") return undefined;
+  const isTouched = instruction?.accesses.some(
+    (used) => address >= used.address && address - used.address <= used.size,
+  );
+  if (isTouched || (!instruction && address > 0n))
+    return asFault(crash.signal === "SIGBUS" ? BUS_ADRERR : RAISED_BY_KERNEL);
+  const verdict = protectionFault(evidence);
+  return verdict.cause === "unknown" ? undefined : verdict;
+}
+
 export function explainCrash(evidence: Evidence): Verdict {
+  const { signal, machException } = evidence.crash;
+  if (!machException) return explainSignal(evidence);
+  // macOS does not record who sent a signal, and SIGABRT seldom comes from outside.
+  const verdict = !signal
+    ? explainMach(machException)
+    : signal === "SIGABRT"
+      ? explainAbort(evidence)
+      : explainSignal(evidence);
+  return { ...verdict, explanation: `${verdict.explanation.replace(/\.$/, "")} (${machException}).` };
+}
+
+function explainSignal(evidence: Evidence): Verdict {
   const { signal, signalCode, exceptionCode, faultAddress } = evidence.crash;
   if (exceptionCode !== undefined) return explainException(evidence, exceptionCode);
   if (signalCode === undefined) {
+    const uncoded = faultAddress === undefined ? undefined : explainUncoded(evidence, faultAddress);
+    if (uncoded) return uncoded;
     if (signal === "SIGABRT" && isAborting(evidence.frames)) return explainAbort(evidence);
     // An emulator's core records only the signal.
     const verdict = explainByInstruction(evidence);

@@ -42,7 +42,12 @@ function hasLeftStack({ stackPointer, framePointer, frames, pageSize, regionAt }
   return stackPointer < stack.start + pageSize && stack.start - stackPointer < LARGEST_FRAME;
 }
 
-function badJump({ arch, regionAt, knowsLayout }: Evidence, address: bigint): Verdict {
+function badJump({ arch, regionAt, knowsLayout, crash }: Evidence, address: bigint): Verdict {
+  const gone = crash.unloadedPlace;
+  if (gone) {
+    const explanation = `Execution went to ${gone}, which was unloaded: a callback, a thread or a virtual table has outlived its library.`;
+    return { cause: "bad_jump", explanation };
+  }
   const region = regionAt(address);
   const unsigned = region ? [] : (arch.signatures?.candidates(address, undefined) ?? []);
   if (unsigned.some((candidate) => regionAt(candidate)?.perms[2] === "x")) {
@@ -105,7 +110,13 @@ export function pageFault(evidence: Evidence, tagged: bigint): Verdict {
       explanation: `${action}, in read-only memory${region.path ? ` of ${region.path}` : ""}.`,
     };
   }
-  const why = !region && knowsLayout ? "where nothing is mapped" : "where that is not permitted";
+  const gone = crash.unloadedPlace;
+  if (gone) return { cause: "invalid_access", explanation: `${action}, in ${gone}, which was unloaded.` };
+  const why = region
+    ? "where that is not permitted"
+    : knowsLayout
+      ? "where nothing is mapped"
+      : "which is not mapped or does not permit that";
   return {
     cause: "invalid_access",
     explanation: `${action}, ${why}: a dangling or corrupt pointer, or an index out of bounds.`,

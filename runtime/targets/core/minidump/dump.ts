@@ -4,6 +4,7 @@ import { ARCHES, type Arch, MIN_PAGE_SIZE } from "../../../arch/arch";
 import { type Location, locationAt, Minidump, registersIn, type System, vectorsIn } from "../../../formats/minidump";
 import { wordAt } from "../../../formats/records";
 import { quoted, ToolError } from "../../../support/errors";
+import { placeText } from "../../../symbols/symbols";
 import { type Peb, pebOfThreads, readPebFacts } from "../../peb";
 import type { ProcessFacts, ThreadState } from "../../target";
 import { architectureError, type Dump, type DumpSource } from "../dump";
@@ -90,6 +91,9 @@ export function readMinidump(source: DumpSource): Dump {
   const peb = (): Peb => pebOfThreads(space, tebs, wordSize);
   const unloaded = unloadedModules(dump, system);
   const cache = source.symbolCache;
+  const symbols = new MinidumpSymbols({ system, space, pageSize, listed: modules, unloaded, files, cache, peb });
+  const unloadedPlace =
+    crash?.faultAddress === undefined ? undefined : placeText(symbols.unloadedAt(crash.faultAddress));
 
   function facts(): ProcessFacts {
     const recorded = system === "windows" ? readPebFacts(peb()) : procFacts(dump, program?.path);
@@ -114,8 +118,12 @@ export function readMinidump(source: DumpSource): Dump {
     // Unlike the i386 System V ABI, Windows aligns 64-bit members to eight bytes.
     wideAlignment: system === "windows" ? 8 : wordSize,
     space,
-    symbols: new MinidumpSymbols({ system, space, pageSize, listed: modules, unloaded, files, cache, peb }),
-    halt: { threads, crash, requestedBy: !crash && contexts.has(tid) ? tid : undefined },
+    symbols,
+    halt: {
+      threads,
+      crash: crash && { ...crash, unloadedPlace },
+      requestedBy: !crash && contexts.has(tid) ? tid : undefined,
+    },
     damage: dump.damage,
     notices: [...notices, ...files.notices, ...(isWow64 ? [WOW64_NOTICE] : [])],
     openModuleFiles: (module) => files.openModuleFiles(module),

@@ -88,14 +88,17 @@ export class MinidumpSymbols extends ModuleSymbols {
     return this.process.files.symbolFileOf(module);
   }
 
+  /** Nothing if a module, or memory that the dump holds, has been mapped there since. */
+  unloadedAt(address: bigint): Place {
+    const { unloaded, listed, space } = this.process;
+    const gone = unloaded.findLast((known) => holds(known, address));
+    if (!gone || listed.some((known) => holds(known, address)) || !space.read(address, 1).fault) return {};
+    return { module: gone.name, offset: address - gone.base, isUnloaded: true };
+  }
+
   override describe(address: bigint): Place {
     const module = this.modules().find((known) => known.contains(address));
-    if (!module) {
-      // Memory that the dump holds, such as a stack, has been mapped since.
-      const gone = this.process.unloaded.findLast((known) => holds(known, address));
-      if (!gone || !this.process.space.read(address, 1).fault) return {};
-      return { module: gone.name, offset: address - gone.base, isUnloaded: true };
-    }
+    if (!module) return this.unloadedAt(address);
     const place = super.describe(address);
     const file = place.symbol ? undefined : this.symbolFileOf(module);
     const offset = Number(address - module.base);
