@@ -26,6 +26,8 @@ const output = z.object({
   explanation: result.text(),
   /** What the program said of its failure: assert, panic or exception text. */
   message: result.text().optional(),
+  /** Equal for the same bug in other runs and builds. */
+  signature: result.text().optional(),
   /** The innermost frame outside system libraries and language runtimes. */
   own_frame: resultFrame.optional(),
   /** Text of own_frame's line. */

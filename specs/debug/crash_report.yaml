@@ -41,6 +41,7 @@ output:
   culprit: { type: text, optional: true, doc: "The source expression that held the bad value, if that is certain." }
   explanation: { type: text, doc: The cause in a sentence. }
   message: { type: text, optional: true, doc: "What the program said of its failure: assert, panic or exception text." }
+  signature: { type: text, optional: true, doc: "Equal for the same bug in other runs and builds." }
   own_frame: { type: frame, optional: true, doc: The innermost frame outside system libraries and language runtimes. }
   source: { type: text, optional: true, doc: "Text of own_frame's line." }
   variables: { type: list, of: variable, optional: true, doc: "own_frame's arguments and locals." }

@@ -2,6 +2,7 @@ import type { CrashReportHandler, CrashReportOutput } from "../../../generated/t
 import { reportCrash } from "../../crash/crashed";
 import { peekChild } from "../../crash/exited";
 import { reportWithGo } from "../../crash/go";
+import { signatureOf } from "../../crash/signature";
 import { reportWaits } from "../../crash/waiting";
 import { whileHalted } from "../../debugger/client/halt";
 import type { Host } from "../host";
@@ -14,7 +15,8 @@ export const handler: CrashReportHandler<Host> = (_input, { call, debugInfo, set
     const examination = { target: halted, halt, debugInfo, tracer, call, output };
     // A core's debug information could name a source file outside --root.
     const showsSource = halted.kind === "live" || settings.roots.length === 0;
-    return reportWithGo(examination, showsSource, (seen) =>
+    const report = await reportWithGo(examination, showsSource, (seen) =>
       seen.halt.crash ? reportCrash(seen, seen.halt.crash, showsSource) : reportWaits(seen),
     );
+    return { ...report, signature: await signatureOf(examination, report) };
   });
