@@ -87,6 +87,8 @@ export const resultFrame = result.record({
   line: result.integer().optional(),
   /** This function was inlined into the next frame. */
   inlined: result.bool().optional(),
+  /** The module is gone. */
+  unloaded: result.bool().optional(),
   /** Found without unwind information, so it may be wrong. */
   guessed: result.bool().optional(),
   /** The file that would name this module's frames. */

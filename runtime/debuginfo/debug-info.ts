@@ -29,6 +29,7 @@ export interface Frame {
   readonly line?: number;
   readonly inlined?: boolean;
   readonly guessed?: boolean;
+  readonly unloaded?: boolean;
   /** The file that would name it. */
   readonly needs?: string;
   /** Set on a script's frame, which has no module or registers, and the address of a bytecode instruction. */
@@ -67,10 +68,12 @@ const FRAMES_TO_FRAME_POINTER = 64;
 function framesOf(session: DebugInfoSession, physicalFrame: PhysicalFrame, { scopes }: SourcePlace): Frame[] {
   const { address, stackPointer } = physicalFrame;
   const module = session.moduleAt(physicalFrame.instruction);
+  const gone = module ? undefined : session.target.symbols.describe(address);
   const frame = {
     address,
     module: module?.name,
     offset: module && address - module.base,
+    ...(gone?.isUnloaded && { module: gone.module, offset: gone.offset, unloaded: true }),
     guessed: physicalFrame.isGuessed || undefined,
     stackPointer,
     physical: physicalFrame,

@@ -83,6 +83,19 @@ export async function findPlaces(
       places.set(address, toPlace(session, address, linked?.[index] ?? UNKNOWN, module.bias));
     }
   }
+  const { symbols } = session.target;
+  const lineless = symbols.symbolFileOf ? [...new Set(addresses)].filter((address) => !places.get(address)?.line) : [];
+  for (const [module, group] of Map.groupBy(lineless, (address) => session.moduleAt(address))) {
+    const file = module && symbols.symbolFileOf?.(module);
+    const found = await file?.scopesAt(
+      group.map((address) => Number(address - (module?.base ?? 0n))),
+      session.call,
+    );
+    for (const [index, address] of group.entries()) {
+      const scopes = found?.[index];
+      if (scopes?.length) places.set(address, toPlace(session, address, { scopes }, 0n));
+    }
+  }
   return (address) => places.get(address) ?? toPlace(session, address, UNKNOWN, 0n);
 }
 

@@ -4,10 +4,9 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { limits } from "../../generated/limits";
 import { descriptorPath } from "../../native/descriptor-path";
-import type { Call } from "../contract";
 import { BreakpadSymbols, type Scope } from "../formats/breakpad-symbols";
 import { withoutParameters } from "../formats/demangle";
-import { imageNaming } from "../formats/pe/pdb";
+import { imageNaming, isWholePdb } from "../formats/pe/pdb";
 import type { StoredFile } from "../memory/stored-files";
 import { attempt, messageOf, quoted } from "../support/errors";
 import { HelperProcess } from "../support/helper-process";
@@ -17,6 +16,7 @@ import type { SymbolFile } from "./symbol-file";
 export const INSTALL_LLVM =
   "Install LLVM (`apt install llvm`, `dnf install llvm`, `winget install LLVM.LLVM`), or set PAGEWALK_LLVM to its bin folder";
 
+const TOO_SLOW = "reading it took longer than the debug_reader_seconds limit";
 const LONGEST_ANSWER = 2 ** 20;
 /** Without DEBUGINFOD_URLS and LLVM's own settings, it reads only the file that it is given. */
 const environment = (): Record<string, string | undefined> => ({
@@ -73,7 +73,7 @@ async function symbolize(
   const answers: Answer[] = [];
   for await (const batch of helper.jsonLines({ limit: LONGEST_ANSWER, overLimit: "a name is too long" }))
     for (const answer of batch) answers.push(answer);
-  if (deadline.aborted) throw new Error("reading it took longer than the debug_reader_seconds limit");
+  if (deadline.aborted) throw new Error(TOO_SLOW);
   if (answers.length < addresses.length) throw new Error(`llvm-symbolizer ${await helper.death()}`);
   return answers.map(({ Symbol: scopes = [], Error: error }) => {
     if (error) throw new Error(error.Message.replace(/^'[^']*': |\.$/g, ""));
@@ -85,26 +85,31 @@ async function symbolize(
   });
 }
 
-async function orPartial(
+/** LLVM may spin on a damaged file, so one that has run out of time is not waited for again. */
+function orPartial(
   { path }: StoredFile,
-  call: Pick<Call, "signal" | "markPartial">,
-  read: () => Promise<Scope[][]>,
-): Promise<Scope[][]> {
-  try {
-    return await read();
-  } catch (error) {
-    call.signal.throwIfAborted();
-    call.markPartial(`The symbols in ${quoted(path)} could not be read: ${messageOf(error)}.`);
+  read: (addresses: readonly number[], signal: AbortSignal) => Promise<Scope[][]>,
+): SymbolFile["scopesAt"] {
+  let failure: string | undefined;
+  return async (addresses, call) => {
+    try {
+      if (failure !== TOO_SLOW) return await read(addresses, call.signal);
+    } catch (error) {
+      call.signal.throwIfAborted();
+      failure = messageOf(error);
+    }
+    call.markPartial(`The symbols in ${quoted(path)} could not be read: ${failure}.`);
     return [];
-  }
+  };
 }
 
 /** A program from MinGW, which holds its own symbols. */
 export const coffFile = (file: StoredFile): SymbolFile => ({
   table: () => undefined,
   listsFunctions: false,
-  scopesAt: (addresses, call) =>
-    orPartial(file, call, () => symbolize([`--obj=${descriptorPath(file.descriptor())}`], addresses, call.signal)),
+  scopesAt: orPartial(file, (addresses, signal) =>
+    symbolize([`--obj=${descriptorPath(file.descriptor())}`], addresses, signal),
+  ),
 });
 
 /** `?put@Box@geo@@QEAAXH@Z` is `geo::Box::put`, and on x86 `_put@4` is `put`. Templates and operators stay as they are. */
@@ -170,21 +175,22 @@ export function pdbFile(
   return {
     table,
     listsFunctions: false,
-    scopesAt: (addresses, call) =>
-      orPartial(file, call, async () => {
-        using folder = mkdtempDisposableSync(join(tmpdir(), "pagewalk-"));
-        const image = join(folder.path, "image.exe");
-        writeFileSync(image, imageNaming(descriptorPath(file.descriptor())));
-        const found = await symbolize([`--obj=${image}`, "--functions=short"], addresses, call.signal);
-        // A PDB that was stripped for the public, as Microsoft's are, has only public symbols.
-        const named = addresses.map((address, index): Scope[] => {
-          const scopes = found[index] ?? [];
-          if (scopes.at(-1)?.function) return scopes;
-          const nearest = table()?.functionAt(address);
-          return nearest && nearest.start >= (functionStartAt(address) ?? 0) ? [{ function: nearest.name }] : [];
-        });
-        if (failure) call.markPartial(`Symbols in ${quoted(file.path)} are missing: ${failure}.`);
-        return named;
-      }),
+    scopesAt: orPartial(file, async (addresses, signal) => {
+      if (!isWholePdb(file.source, file.size)) throw new Error("it is cut short");
+      if (failure) throw new Error(failure);
+      using folder = mkdtempDisposableSync(join(tmpdir(), "pagewalk-"));
+      const image = join(folder.path, "image.exe");
+      writeFileSync(image, imageNaming(descriptorPath(file.descriptor())));
+      const found = await symbolize([`--obj=${image}`, "--functions=short"], addresses, signal);
+      // A PDB that was stripped for the public, as Microsoft's are, has only public symbols.
+      const named = addresses.map((address, index): Scope[] => {
+        const scopes = found[index] ?? [];
+        if (scopes.at(-1)?.function) return scopes;
+        const nearest = table()?.functionAt(address);
+        return nearest && nearest.start >= (functionStartAt(address) ?? 0) ? [{ function: nearest.name }] : [];
+      });
+      if (failure) throw new Error(failure);
+      return named;
+    }),
   };
 }

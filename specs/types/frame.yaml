@@ -7,6 +7,7 @@ fields:
   file: { type: text, optional: true, doc: Source file. }
   line: { type: integer, optional: true, doc: Source line. }
   inlined: { type: bool, optional: true, doc: This function was inlined into the next frame. }
+  unloaded: { type: bool, optional: true, doc: The module is gone. }
   guessed: { type: bool, optional: true, doc: "Found without unwind information, so it may be wrong." }
   needs: { type: text, optional: true, doc: The file that would name this module's frames. }
   language: { type: enum, values: [python], optional: true, doc: Set on a script's frame. }
