@@ -56,7 +56,7 @@ async function recursionOf(
 
 /** The functions in which the deadlocked threads, or else all, wait. */
 function waitsOf({ threads = [], deadlock }: Report): string[] {
-  const stuck = threads.filter(({ tids }) => !deadlock || tids.some((tid) => deadlock.includes(tid)));
+  const stuck = threads.filter(({ tids }) => !deadlock || tids?.some((tid) => deadlock.includes(tid)));
   return [...new Set(stuck.flatMap(({ at }) => (at ? [plainName(at.replace(/ at .*:\d+$/, ""))] : [])))].sort();
 }
 

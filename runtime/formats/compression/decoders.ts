@@ -10,7 +10,7 @@ export type Decoder = (source: ByteSource, size: number) => AsyncIterable<Uint8A
 
 /** `zstd --long` goes up to 31, and a decoder needs as much memory. */
 const LARGEST_ZSTD_WINDOW_LOG = 30;
-const PARTS_AHEAD = 8;
+const PARTS_AHEAD = 16;
 
 /** zlib works on another thread, while this one writes what it has made. */
 async function* through(decoder: Transform, source: ByteSource, size: number): AsyncGenerator<Uint8Array> {
