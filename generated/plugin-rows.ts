@@ -272,6 +272,8 @@ export const pluginRows = {
     capture_time: result.text().optional(),
     /** From the one to the other. */
     uptime_seconds: result.integer().optional(),
+    /** When the database of dpkg, RPM, pacman or apk last changed, if it is cached. */
+    packages_changed: result.text().optional(),
     /** As /proc/sys/kernel/tainted. */
     taint: result.integer().optional(),
     /** The names of its bits. */
@@ -782,7 +784,7 @@ export interface BuiltinRows {
   envars: { pid?: number; name?: string; value?: string };
   executables: { pid?: number; name?: string; path?: string; upgraded?: boolean; reads_memory?: boolean };
   extract_files: { file?: string; name?: string; cache?: string; pages?: number; cached_pages?: number };
-  host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; taint?: number; taints?: string };
+  host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; packages_changed?: string; taint?: number; taints?: string };
   interfaces: { namespace?: number; index?: number; name?: string; kind?: string; up?: boolean; state?: string; mac?: string; mtu?: number; addresses?: string; master?: string; promiscuous?: boolean };
   kernel_hooks: { kind?: string; target?: string; enabled?: boolean; owner?: string; module?: string; symbol?: string; handler?: bigint; module_address?: bigint; namespace?: number; priority?: number; detail?: string; pid?: number; name?: string; path?: string; origin?: string };
   library_origins: { pid?: number; name?: string; path?: string; base?: bigint; preloaded_by?: string; upgraded?: boolean; uid?: number; from_package?: boolean; change_time?: string; runtime?: string };

@@ -529,6 +529,7 @@ const host: PluginDefinition = {
     { name: "boot_time", type: "text", doc: "When it started." },
     { name: "capture_time", type: "text", doc: "Its clock when it was captured." },
     { name: "uptime_seconds", type: "integer", doc: "From the one to the other." },
+    { name: "packages_changed", type: "text", doc: "When the database of dpkg, RPM, pacman or apk last changed, if it is cached." },
     { name: "taint", type: "integer", doc: "As /proc/sys/kernel/tainted." },
     { name: "taints", type: "text", doc: "The names of its bits." },
   ],
@@ -542,7 +543,7 @@ const host: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
+          { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, packages_changed: { from: ["packages_changed"], type: "text" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
         ],
       },
       mac: {

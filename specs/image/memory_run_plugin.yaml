@@ -3,7 +3,7 @@ toolset: image
 summary: Run a forensics plugin on a memory image, on the fastest engine that is right for it.
 description: >-
   The short names pslist, psscan, pstree, cmdline, envars, netscan, lsof, lsmod, dmesg, malfind, maps, dlllist and cmdscan
-  give the same columns on every system and engine. Any Volatility plugin runs by full or partial name, with Volatility's columns and options.
+  give the same columns on every system and engine. Linux also has host, credentials, containers, mounts and more. Any Volatility plugin runs by full or partial name, with Volatility's columns and options.
   Extracted files come back as artifacts. Credentials and secrets need allow_sensitive.
 effect: read
 timeout: 400s

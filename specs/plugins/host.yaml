@@ -8,6 +8,7 @@ rows:
   boot_time: { type: text, doc: When it started. }
   capture_time: { type: text, doc: Its clock when it was captured. }
   uptime_seconds: { type: integer, doc: From the one to the other. }
+  packages_changed: { type: text, doc: "When the database of dpkg, RPM, pacman or apk last changed, if it is cached." }
   taint: { type: integer, doc: As /proc/sys/kernel/tainted. }
   taints: { type: text, doc: The names of its bits. }
 windows: { unsupported: It reads Linux's own structures. }

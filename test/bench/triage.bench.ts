@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
+import { copyFileSync } from "node:fs";
+import { join } from "node:path";
 import { engineEnv, missingEngines } from "../support/engines";
 import { serverImage } from "../support/images";
-import { startServer } from "../support/server";
+import { binary } from "../support/server";
 import { ours, TRIAGE, volatility } from "./builtin.bench";
+import { output } from "./measure";
 import { mib, ms } from "./report";
 
 const PSLIST = "linux.pslist.PsList";
@@ -26,11 +29,15 @@ const MATCHING = [
 export default async function (report) {
   assert(!missingEngines, `This needs ${missingEngines}`);
   const [image_path, env] = [serverImage("planted"), engineEnv()];
-  {
-    // This builds the symbol file that `vol` needs.
-    await using server = await startServer([], { env });
-    await server.call("memory_run_plugin", { image_path, plugin: PSLIST }, { timeout: 400_000 });
-  }
+  const exported = await output([
+    "env",
+    `PAGEWALK_HOME=${env.PAGEWALK_HOME}`,
+    binary(),
+    "memory_export_symbols",
+    "--image-path",
+    image_path,
+  ]);
+  copyFileSync(/^path: (.*)$/m.exec(exported)[1], join(env.PAGEWALK_HOME, "symbols/linux/server.json"));
   const vol = volatility(env);
   await vol(image_path, PSLIST);
   const { time, peak } = await ours(["memory_full_triage", "--image-path", image_path], /socket_shell/);

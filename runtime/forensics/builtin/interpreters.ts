@@ -46,8 +46,15 @@ export interface Invocation {
   readonly script?: string;
 }
 
+/** No option or name is longer, and the patterns here must not be tried on megabytes. */
+const LONGEST_OPTION = 64;
+const PATH_MAX = 4096;
+
 /** Without a login shell's dash, and without a version. */
-const plainName = (path: string): string => baseName(path).replace(/^-|[-.]?(\d[\w.-]*|static)$/g, "");
+const plainName = (path: string): string =>
+  baseName(path)
+    .slice(0, LONGEST_OPTION)
+    .replace(/^-|[-.]?(\d[\w.-]*|static)$/g, "");
 
 function parse(syntax: Syntax, args: readonly string[]): Pick<Invocation, "runs" | "interactive" | "script"> {
   let interactive: true | undefined;
@@ -63,16 +70,13 @@ function parse(syntax: Syntax, args: readonly string[]): Pick<Invocation, "runs"
   return { runs: "input", interactive };
 }
 
-/** Options are short, and the patterns above must not be tried on megabytes. */
-const LONGEST_WORD = 4096;
-
 /** Undefined unless `program` is a shell or interpreter. BusyBox is whichever its arguments say. */
 export function invocationOf(program: string, readArguments: () => string[] | undefined): Invocation | undefined {
   const own = plainName(program);
   const syntaxOf = (name: string): Syntax | undefined => SYNTAXES.find(({ names }) => names.test(name));
   const isMultiCall = own === "busybox" || own === "toybox";
   if (!isMultiCall && !syntaxOf(own)) return undefined;
-  const words = (readArguments() ?? []).map((word) => word.slice(0, word.startsWith("-") ? 64 : LONGEST_WORD));
+  const words = (readArguments() ?? []).map((word) => word.slice(0, word.startsWith("-") ? LONGEST_OPTION : PATH_MAX));
   const [first = "", ...args] = isMultiCall && plainName(words[0] ?? "") === own ? words.slice(1) : words;
   const interpreter = isMultiCall ? plainName(first) : own;
   const syntax = syntaxOf(interpreter);

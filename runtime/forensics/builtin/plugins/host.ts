@@ -1,5 +1,6 @@
-import { isoTime } from "../../../kernel/inodes";
-import { orGap } from "../../../kernel/kernel";
+import { hostRoot, PathWalker } from "../../../kernel/dentries";
+import { fileTime, isoTime } from "../../../kernel/inodes";
+import { type LinuxKernel, type OnGap, orGap } from "../../../kernel/kernel";
 import { bootTime, timekeeper } from "../../../kernel/tasks";
 import { builtinPlugin } from "../plugin";
 
@@ -7,6 +8,18 @@ import { builtinPlugin } from "../plugin";
 const TAINTS = `PROPRIETARY_MODULE FORCED_MODULE CPU_OUT_OF_SPEC FORCED_RMMOD MACHINE_CHECK BAD_PAGE USER DIE
   OVERRIDDEN_ACPI_TABLE WARN CRAP FIRMWARE_WORKAROUND OOT_MODULE UNSIGNED_MODULE SOFTLOCKUP LIVEPATCH AUX RANDSTRUCT TEST
   FWCTL`.split(/\s+/);
+
+const PACKAGE_DATABASES = `/var/lib/dpkg/status /var/lib/rpm/rpmdb.sqlite /var/lib/rpm/Packages /var/lib/rpm/Packages.db
+  /var/lib/pacman/local /lib/apk/db/installed`.split(/\s+/);
+
+function packagesChanged(kernel: LinuxKernel, onGap: OnGap): string | undefined {
+  const [root, walker] = [hostRoot(kernel, onGap), new PathWalker(onGap)];
+  const inodes = root ? PACKAGE_DATABASES.flatMap((path) => walker.inode(root, path) ?? []) : [];
+  return inodes
+    .flatMap((inode) => fileTime(inode, "c") ?? [])
+    .sort()
+    .at(-1);
+}
 
 export const plugin = builtinPlugin("host", function* ({ kernel, onGap }) {
   const names = kernel.global("init_uts_ns", "uts_namespace").member("name");
@@ -22,6 +35,7 @@ export const plugin = builtinPlugin("host", function* ({ kernel, onGap }) {
     version: names.text("version"),
     machine: names.text("machine"),
     ...times,
+    packages_changed: orGap("The package database", onGap, () => packagesChanged(kernel, onGap)),
     taint,
     taints: bits.map((bit) => TAINTS[bit] ?? `BIT_${bit}`).join(",") || undefined,
   };

@@ -129,6 +129,7 @@ export const CHECKS: readonly Check[] = [
     systems: ["linux"],
     needs: ["scripts", "netscan"],
     consults: ["pslist", "namespaces"],
+    uses: ["cmdline"],
     find: socketShells,
   },
   {

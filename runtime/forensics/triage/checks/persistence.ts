@@ -41,10 +41,12 @@ export function cronEntries({ cron, host }: Tables): Finding[] {
       reasons.push(["high", "runs a program from a temporary folder"]);
     }
     if (changed > boot) {
-      const isNew = !from_package && now - changed < RECENT_MS;
+      // touch can date a file as a package would, but an installation ends by writing the package database.
+      const isInstalled = from_package && changed <= Date.parse(host[0]?.packages_changed ?? "");
+      const isNew = !isInstalled && now - changed < RECENT_MS;
       reasons.push([
         isNew ? "medium" : "low",
-        `is in a file that ${from_package ? "a package seems to have written" : "was written"} since the machine started`,
+        `is in a file that ${isInstalled ? "a package seems to have written" : "was written"} since the machine started`,
       ]);
     }
     const [worst] = reasons.map(([severity]) => ({ severity })).sort(bySeverity);

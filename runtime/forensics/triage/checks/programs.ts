@@ -132,21 +132,37 @@ const SUPER_SERVERS = words(
 /** systemd does so in an instance of a template, which it names after a count and the two ends. */
 const ACCEPTED_UNIT = /@\d+-[^/]+\.service$/;
 
+/** Where anyone or a web server writes, under a hidden name, or in a descriptor. */
+const isDropped = (path: string): boolean =>
+  isScratchPath(path) || baseName(path).startsWith(".") || /^\/(dev|proc)\//.test(path);
+
 const runsInstalledScript = ({ runs, script = "", deleted, upgraded }: Script): boolean =>
-  runs === "module" ||
-  (runs === "script" && !isScratchPath(script) && !baseName(script).startsWith(".") && (!deleted || upgraded === true));
+  runs === "module" || (runs === "script" && !isDropped(script) && (!deleted || upgraded === true));
+
+/** A shell that was copied under another name shows only by its one argument. To sshd that means that inetd started it. */
+function renamedShells({ cmdline, scripts }: Tables): Script[] {
+  const known = byPid(scripts);
+  return cmdline
+    .filter(
+      ({ pid, name = "", command_line = "" }) =>
+        /^\S+ -p?ip?$/.test(command_line) && !known.has(pid) && !/^(sshd|dropbear)/.test(name),
+    )
+    .map(({ pid, name }) => ({ pid, name, interpreter: "interactive program", runs: "input" }));
+}
 
 /**
  * A Unix socket there is usually the journal, or a parent's socketpair, so it counts only as the input of a shell that was
  * told to be interactive. A listening one is how FastCGI and socket activation start a server.
  */
-export function socketShells({ scripts, netscan, pslist, namespaces }: Tables): Finding[] {
+export function socketShells(tables: Tables): Finding[] {
+  const { scripts, netscan, pslist, namespaces } = tables;
+  const scripted = byPid(scripts);
   const streams = Map.groupBy(
     netscan.filter(({ fd }) => fd !== undefined && fd <= 2),
     ({ pid }) => pid,
   );
   const [ancestorsOf, groups, processes] = [ancestry(pslist), byPid(namespaces), byPid(pslist)];
-  return scripts.flatMap((script) => {
+  return [...scripts, ...renamedShells(tables)].flatMap((script) => {
     const { pid, name, shell, runs, interactive, interpreter } = script;
     const own = streams.get(pid) ?? [];
     const isPrompt = shell && interactive && runs === "input";
@@ -157,9 +173,11 @@ export function socketShells({ scripts, netscan, pslist, namespaces }: Tables): 
     const isServed =
       ancestorsOf(pid).some((one) => SUPER_SERVERS.has(one.name ?? "")) ||
       ACCEPTED_UNIT.test(groups.get(pid)?.cgroup ?? "");
+    const parent = scripted.get(processes.get(pid)?.ppid ?? 0);
+    const isHelper = runs === "command" && parent !== undefined && runsInstalledScript(parent);
     const judge = (): Reason => {
       if (socket.protocol === "unix") return ["medium", "It is interactive, but has no terminal."];
-      if (isServed && (runsInstalledScript(script) || runs === undefined))
+      if (isServed && (runsInstalledScript(script) || isHelper || runs === undefined))
         return ["low", "A super-server started it to answer the connection."];
       if (socket.fd !== 0 && runsInstalledScript(script)) return ["low", "Only its output goes there."];
       return runsInstalledScript(script)

@@ -53,7 +53,7 @@ export function machineChecks(truth, rowsOf) {
       }
       const logins = all.map(([row]) => `${row.login_user} ${row.terminal}`);
       for (const line of truth.commands.who.trim().split("\n"))
-        expect(logins).toContain(line.split(/\s+/, 2).join(" "));
+        expect(logins).toContain(line.replace(/ .*?(pts\/\d+).*/, " $1"));
     },
 
     async "namespaces and containers"() {
