@@ -29,6 +29,9 @@ const FILE_TYPES: ReadonlyMap<number, string> = new Map([
 /** Undefined for an anonymous inode, which has no type. */
 export const inodeType = (inode: TypedObject): string | undefined => FILE_TYPES.get(inode.number("i_mode") & S_IFMT);
 
+/** Entries that cannot point to a file. With more, a damaged size or pointer has led into other memory. */
+const MOST_STRAYS = 64;
+
 function* tableEntries(kernel: LinuxKernel, files: TypedObject, owner: string, onGap: OnGap): Generator<Descriptor> {
   const what = `The descriptor table of ${owner}`;
   const table = orGap(what, onGap, () => {
@@ -38,7 +41,10 @@ function* tableEntries(kernel: LinuxKernel, files: TypedObject, owner: string, o
   if (!table) return;
   const length = Math.min(table.length, limits.linux_descriptors);
   if (length < table.length) onGap(`${what} was read only as far as the limit linux_descriptors, ${length}.`);
+  let strays = 0;
   for (const { index, pointer } of pointerArray(kernel, { address: table.address, length, stride: 8 }, what, onGap)) {
+    const isStray = pointer >> 56n !== 0xffn || (pointer & 7n) !== 0n;
+    if (isStray && ++strays > MOST_STRAYS) return onGap(`${what} holds something else from descriptor ${index} on.`);
     yield { fd: index, file: kernel.object("file", pointer) };
   }
 }

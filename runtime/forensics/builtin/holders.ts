@@ -1,6 +1,6 @@
 // The processes that hold a socket, an eBPF program or a perf event open.
 import { descriptorsOf, filePath } from "../../kernel/files";
-import { orGap, required } from "../../kernel/kernel";
+import { type LinuxKernel, type OnGap, orGap, required } from "../../kernel/kernel";
 import { memoryOf } from "../../kernel/tasks";
 import type { TypedObject } from "../../memory/object";
 import { DELETED, isPackagePath, isScratchPath } from "../triage/checks/paths";
@@ -33,6 +33,8 @@ const KINDS = {
   perf_event: ["perf_fops"],
 };
 
+type FileKind = keyof typeof KINDS;
+
 function programOf({ kernel, onGap }: PluginContext<object>, task: TypedObject): Pick<Holder, "path" | "origin"> {
   const file = memoryOf(task, onGap)?.follow("exe_file");
   if (!file) return {};
@@ -44,14 +46,10 @@ function programOf({ kernel, onGap }: PluginContext<object>, task: TypedObject):
   return { path, origin: isScratchPath(path) || path.endsWith(DELETED) ? "temporary" : "local" };
 }
 
-/** Every descriptor of these kinds, and `undefined` now and then. */
-export function heldFiles<Kind extends keyof typeof KINDS>(
-  context: PluginContext<object>,
-  kinds: readonly Kind[],
-): Iterable<HeldFile<Kind> | undefined> {
+function scan(context: PluginContext<object>): Iterable<HeldFile<FileKind> | undefined> {
   const { kernel, onGap } = context;
-  const byOperations = new Map(
-    kinds.flatMap((kind) =>
+  const kinds = new Map(
+    (Object.keys(KINDS) as FileKind[]).flatMap((kind) =>
       KINDS[kind].flatMap((name) => kernel.symbols.named(name)).map(({ address }) => [address, kind] as const),
     ),
   );
@@ -62,7 +60,7 @@ export function heldFiles<Kind extends keyof typeof KINDS>(
       if (seen.has(file.address)) continue;
       seen.add(file.address);
       const held = orGap(`Descriptor ${fd} of pid ${owner.pid}`, onGap, () => {
-        const kind = byOperations.get(file.integer("f_op"));
+        const kind = kinds.get(file.integer("f_op"));
         return kind && { kind, object: kernel.object(kind, file.integer("private_data")) };
       });
       if (!held) continue;
@@ -70,6 +68,30 @@ export function heldFiles<Kind extends keyof typeof KINDS>(
       yield { ...held, fd, holder };
     }
   });
+}
+
+/** Triage asks three times. A scan that left something out is not kept, so that each answer says so. */
+const scanned = new WeakMap<LinuxKernel, readonly HeldFile<FileKind>[]>();
+
+/** Every descriptor of these kinds, and `undefined` now and then. */
+export function* heldFiles<Kind extends FileKind>(
+  context: PluginContext<object>,
+  kinds: readonly Kind[],
+): Generator<HeldFile<Kind> | undefined> {
+  const isWanted = (held: HeldFile<FileKind>): held is HeldFile<Kind> => kinds.some((kind) => kind === held.kind);
+  const known = scanned.get(context.kernel);
+  if (known) return yield* known.filter(isWanted);
+  const all: HeldFile<FileKind>[] = [];
+  let isWhole = true;
+  const onGap: OnGap = (gap) => {
+    isWhole = false;
+    context.onGap(gap);
+  };
+  for (const held of scan({ ...context, onGap })) {
+    if (held) all.push(held);
+    yield held && isWanted(held) ? held : undefined;
+  }
+  if (isWhole) scanned.set(context.kernel, all);
 }
 
 /** Of several holders, the one that is least to be trusted, and then the newest. */

@@ -11,6 +11,7 @@ import { eventName, type HookContext, hasFlag } from "./tracing";
 import {
   chained,
   counted,
+  damaged,
   eachDevice,
   eachNamespace,
   eachOf,
@@ -100,6 +101,7 @@ export function* linkAttachments(context: HookContext, link: TypedObject, progra
     case "kprobe_multi": {
       const multi = link.as("bpf_kprobe_multi_link");
       for (const address of items(multi.member("addrs"), multi.number("cnt"))) {
+        if (owners.at(address.integer()).kind === "unknown") throw damaged("It names a function that does not exist");
         yield { program, type, target: owners.placeName(address.integer()) };
       }
       return;
@@ -108,6 +110,7 @@ export function* linkAttachments(context: HookContext, link: TypedObject, progra
       const multi = link.containerOf("bpf_uprobe_multi_link", "link");
       const path = dPath(kernel, multi.member("path"));
       for (const probe of items(multi.member("uprobes"), multi.number("cnt"))) {
+        if (probe.integer("link") !== multi.address) throw damaged("It names a probe that is not its own");
         yield { program, type, target: `${path}+${toHex(probe.integer("offset"))}` };
       }
       return;

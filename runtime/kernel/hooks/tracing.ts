@@ -6,7 +6,17 @@ import { listEntries, rbtreeEntries } from "../containers";
 import { inodePaths, type Mounts, mountsOf } from "../inodes";
 import { type LinuxKernel, type OnGap, required } from "../kernel";
 import type { CodeOwners } from "./code-owners";
-import { chained, counted, eachOf, followIfBuilt, hashEntries, isSymbol, items, optionalGlobal } from "./walks";
+import {
+  chained,
+  counted,
+  damaged,
+  eachOf,
+  followIfBuilt,
+  hashEntries,
+  isSymbol,
+  items,
+  optionalGlobal,
+} from "./walks";
 
 export interface Hook {
   readonly kind: "kprobe" | "kretprobe" | "uprobe" | "uretprobe" | "fprobe" | "ftrace" | "tracepoint" | "netfilter";
@@ -158,6 +168,9 @@ export function fprobes(context: HookContext): Iterable<Hook> {
   return eachOf("fprobe", onGap, all, function* (places): Generator<Hook> {
     const user = fprobeUser(context, required(places, "fp"));
     for (const place of items(places.member("array"), places.number("size"))) {
+      // A place in a module that was unloaded has no probe.
+      if (place.integer("fp") === 0n) continue;
+      if (place.integer("fp") !== places.integer("fp")) throw damaged("It names a function that is not its own");
       yield { kind: "fprobe", target: owners.placeName(place.integer("addr")), ...user };
     }
   });

@@ -23,7 +23,7 @@ export function enumName(object: TypedObject, prefix: string, value = object.int
   return name ? name.replace(prefix, "").toLowerCase() : String(value);
 }
 
-const damaged = (what: string): ToolError => new ToolError("malformed", what, "Capture the machine again");
+export const damaged = (what: string): ToolError => new ToolError("malformed", what, "Capture the machine again");
 
 /** Passes a count that was read from the image, unless no kernel would hold so many. */
 export function counted(count: number, most: number = limits.kernel_walk_entries): number {
@@ -89,6 +89,9 @@ export function* guarded<Item>(what: string, onGap: OnGap, walk: () => Iterable<
   }
 }
 
+/** Past this, a damaged count or pointer has led into memory that holds something else. */
+const MOST_FAILURES = 256;
+
 /** What `read` gives for each object. One that cannot be read costs only itself. */
 export function* eachOf<Item>(
   noun: string,
@@ -96,8 +99,14 @@ export function* eachOf<Item>(
   objects: () => Iterable<TypedObject>,
   read: (object: TypedObject) => Iterable<Item>,
 ): Generator<Item> {
+  let failures = 0;
+  const onFailure: OnGap = (gap) => {
+    failures++;
+    onGap(gap);
+  };
   for (const object of guarded(`The list of each ${noun}`, onGap, objects)) {
-    yield* guarded(`The ${noun} at ${toHex(object.address)}`, onGap, () => read(object));
+    if (failures === MOST_FAILURES) return onGap(`The list of each ${noun} is too damaged to be read further.`);
+    yield* guarded(`The ${noun} at ${toHex(object.address)}`, onFailure, () => read(object));
   }
 }
 
