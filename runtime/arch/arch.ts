@@ -86,6 +86,11 @@ export interface Arch {
   decode(code: Code, address: bigint, count: number, syntax: Syntax): Promise<Decoded>;
   /** Where an operand lies. Nothing if a register that it needs is not known. */
   effectiveAddress(operand: MemoryOperand, registers: RegisterValues): bigint | undefined;
+  /**
+   * The constant addresses that the direct call before `returnAddress` is given, in order. None if other code shares
+   * the end of what loads them, as several assertions may.
+   */
+  addressesPassed?(space: AddressSpace, returnAddress: bigint): bigint[];
   readonly unwinding: Unwinding;
   newListing(code: Code): Promise<Listing>;
 }
@@ -138,6 +143,13 @@ export interface SystemCallAbi {
   readonly result: string;
   /** Of the calls that can block. */
   readonly names: ReadonlyMap<number, string>;
+  /** They tell glibc's callers apart where there are no symbols, by the hex of the code before the pc. */
+  readonly glibcCode?: {
+    /** The function `syscall`, through which programs make futex calls of their own. */
+    readonly anyCall: RegExp;
+    /** An exclusive or with 0x80, which turns a mutex's kind into the futex's private flag. */
+    readonly privateFlag: RegExp;
+  };
   /**
    * Where the kernel records no call in progress: adds `number` and the first of `arguments`, worked out from the code
    * at the pc. The number is then -1 unless the thread is blocked.

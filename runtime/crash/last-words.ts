@@ -1,6 +1,6 @@
 // The messages that libc, libstdc++, Rust, sanitizers and assertions leave in memory when they end a program.
 
-import { type AddressSpace, later, regionAt } from "../memory/address-space";
+import { type AddressSpace, regionAt } from "../memory/address-space";
 import { quoted, ToolError } from "../support/errors";
 import { readUnsigned } from "../symbols/symbols";
 import type { Target } from "../targets/target";
@@ -14,11 +14,6 @@ const SANITIZER_STACK_BYTES = 4096;
 const ASSERTION_FRAMES = 10;
 /** Those of redis and its forks, and of PostgreSQL. */
 const REPORTS_ASSERTION = /^(_(server|redis)(Assert(WithInfo)?|Panic)|ExceptionalCondition)$/;
-const CALL_BYTES = 5n;
-const JUMP_REACH = 0x10000n;
-/** In hex: a `lea` relative to the pc, `mov r32, imm32`, and a `mov` or `xor` between registers. */
-const ARGUMENT_LOAD = "4[8c]8d[0-3][5d].{8}|(?:41)?b[89a-f].{8}|4[89cd]89[c-f].|31[c-f].";
-const ARGUMENT_LOADS = new RegExp(`^(?:..)*?((?:${ARGUMENT_LOAD})+)$`);
 /** "GNUCC++\0", which begins the unwinder's part of an exception's header. */
 const GNU_CXX_CLASS = 0x474e5543432b2b00n;
 /** From that word, by the Itanium C++ ABI on 64-bit systems. */
@@ -111,50 +106,16 @@ function sanitizerReport({ space, pageSize }: Target, stackPointer: bigint): str
   return undefined;
 }
 
-/** Whether some jump nearby may land after `start`, up to `end`. Bytes that only look like one count too. */
-function isJumpedInto(space: AddressSpace, start: bigint, end: bigint): boolean {
-  const region = regionAt(space.regions(), start);
-  if (!region) return true;
-  const from = later(region.start, start - JUMP_REACH);
-  const code = Buffer.from(space.read(from, Number(end + JUMP_REACH - from)).bytes);
-  const [low, high] = [Number(start - from), Number(end - from)];
-  return code.some((opcode, at) => {
-    if (at + 5 > code.length || (at >= low && at < high)) return false;
-    const isNear = opcode === 0xe9 || (opcode >> 4 === 8 && code[at - 1] === 0x0f);
-    const landing = isNear ? at + 5 + code.readInt32LE(at + 1) : opcode === 0xeb ? at + 2 + code.readInt8(at + 1) : 0;
-    return landing > low && landing <= high;
-  });
-}
-
-/** The strings that the instructions just before a call load: an assertion's condition and file. */
-function stringsPassedAt(space: AddressSpace, call: bigint): string | undefined {
-  const before = Buffer.from(space.read(call - 48n, 48).bytes).toString("hex");
-  const loads = [...(ARGUMENT_LOADS.exec(before)?.[1] ?? "").matchAll(new RegExp(ARGUMENT_LOAD, "g"))].map(
-    ([hex]) => hex,
-  );
-  const strings: string[] = [];
-  let [start, end] = [call, call];
-  for (const hex of loads.reverse()) {
-    const isAddress = /^4[8c]8d/.test(hex);
-    const text = isAddress ? textAt(space, end + BigInt(Buffer.from(hex, "hex").readInt32LE(3))) : undefined;
-    end -= BigInt(hex.length / 2);
-    if (!text) continue;
-    strings.push(text);
-    start = end;
-  }
-  // A compiler may let several assertions share the end of this code.
-  return strings.length < 2 || isJumpedInto(space, start, call) ? undefined : strings.map(quoted).join(", ");
-}
-
 /** The function that reports the failure may have left the stack by a tail call, but the call to it is still there. */
 function failedAssertion({ arch, space, symbols }: Target, frames: readonly StackFrame[]): LastWords["assertion"] {
   for (const caller of frames.slice(1, ASSERTION_FRAMES).reverse()) {
     const callee = arch.unwinding.calleeBefore(space, caller.address);
     const symbol = callee === undefined ? undefined : symbols.describe(BigInt.asUintN(64, callee)).symbol;
     if (symbol?.offset !== 0n || !REPORTS_ASSERTION.test(symbol.name)) continue;
-    const strings = arch.name === "x86-64" ? stringsPassedAt(space, caller.address - CALL_BYTES) : undefined;
+    // An assertion's condition and file.
+    const strings = (arch.addressesPassed?.(space, caller.address) ?? []).flatMap((one) => textAt(space, one) ?? []);
     const innermost = frames.find(({ address }) => address === caller.address) ?? caller;
-    return { caller: innermost, text: `${symbol.name}(${strings ?? "…"})` };
+    return { caller: innermost, text: `${symbol.name}(${strings.length < 2 ? "…" : strings.map(quoted).join(", ")})` };
   }
   return undefined;
 }

@@ -142,15 +142,12 @@ export class Unwinder {
         framePointer ??= found?.value;
         if (found?.isExact === false) cursor = { ...cursor, isGuessed: true };
       }
-      const caller = inGo
-        ? inGo.caller
-        : rule
-          ? { registers: applyRule(rule, state, frame.registers, frame.cfa), wasInterrupted: frame.isSignalFrame }
-          : signal
-            ? { registers: signal.saved, wasInterrupted: true }
-            : link
-              ? (this.bySymbolFile(state, frame, cursor) ?? this.linkedCaller(link, frame, cursor))
-              : await this.callerWithoutRule(state, frame, cursor, isFirst);
+      const restored = rule ? applyRule(rule, state, frame.registers, frame.cfa) : signal?.saved;
+      let caller: Cursor | End;
+      if (inGo) caller = inGo.caller;
+      else if (restored) caller = { registers: restored, wasInterrupted: frame.isSignalFrame };
+      else if (link) caller = this.bySymbolFile(state, frame, cursor) ?? this.linkedCaller(link, frame, cursor);
+      else caller = await this.callerWithoutRule(state, frame, cursor, isFirst);
       if (!("registers" in caller)) return end(caller.cut);
       frame.cfa ??= caller.registers[state.sp];
       const registers = link && !inGo && !caller.wasInterrupted ? link.afterCall(caller.registers) : caller.registers;
@@ -214,8 +211,8 @@ export class Unwinder {
       return { cut: `${toHex(address)} is not code, so the stack may be overwritten` };
     }
     const caller = link.guessCaller(registers);
-    if (caller || link.endsChain(registers)) return caller ?? {};
-    return { cut: `${toHex(address)} has no unwind information, and no caller could be guessed` };
+    if (caller || (!cursor.wasInterrupted && link.endsChain(registers))) return caller ?? {};
+    return { cut: `${toHex(address)} has no unwind information, and no frame record leads to its caller` };
   }
 
   /** Moves on to a frame's caller, unless that cannot be one. */

@@ -2,6 +2,7 @@
 import { littleEndian } from "../../memory/values";
 import type { Arch, CallingConvention, RegisterValues } from "../arch";
 import { series } from "../tables";
+import { addressesPassed } from "./call-sites";
 import { threadDescriptor } from "./glibc";
 import { decode, effectiveAddress, loadDecoder, newListing, untagged } from "./instructions";
 import { GENERAL, signalFrame, systemCalls } from "./linux";
@@ -90,6 +91,7 @@ export const ARM64: Arch = {
   loadDecoder,
   decode,
   effectiveAddress,
+  addressesPassed,
   unwinding,
   newListing,
 };

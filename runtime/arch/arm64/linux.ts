@@ -50,6 +50,8 @@ export const systemCalls: SystemCallAbi = {
   arguments: ["orig_x0", "x1", "x2", "x3", "x4", "x5"],
   result: "x0",
   names: CALLS,
+  // `mov x6, x7`, and `eor Wd, Wn, #0x80`.
+  glibcCode: { anyCall: /e60307aa(010000d4)?$/, privateFlag: /^(.{8})*?..0[0-3]1952/ },
   recover,
 };
 

@@ -3,6 +3,7 @@ import type { AddressSpace } from "../../memory/address-space";
 import { littleEndian } from "../../memory/values";
 import type { Arch, RegisterValues, SignalFrame, ThreadDescriptor, WordReader } from "../arch";
 import { byNumber, words } from "../tables";
+import { addressesPassed } from "./call-sites";
 import { SYSTEM_V } from "./calling-conventions";
 import { newListing } from "./data-flow";
 import { decode, effectiveAddress, loadDecoder } from "./instructions";
@@ -157,9 +158,11 @@ export const X86_64: Arch = {
     arguments: words("rdi rsi rdx r10 r8 r9"),
     result: "rax",
     names: byNumber(CALLS_64),
+    glibcCode: { anyCall: /4c8b4c24080f05$/, privateFlag: /^(..)*?(80f[0-7]80|81f[0-7]80000000|3480)/ },
   },
   signalFrame,
   threadDescriptor,
+  addressesPassed,
   // The ABI aligns the stack at each call, and so the frame pointer.
   unwinding: { followsCall, calleeBefore, frameSizeAt, frameAlignment: 16n },
 };

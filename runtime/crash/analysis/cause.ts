@@ -1,9 +1,9 @@
 // From a signal or a Windows exception to its likely cause.
 import type { Crash } from "../../targets/target";
 import { explainAbort } from "./abort";
-import { type Access, isAborting, isRaising, type Verdict } from "./evidence";
+import { type Access, type Evidence, isAborting, isRaising, type Verdict } from "./evidence";
 import { explainCode, explainMach } from "./exceptions";
-import { busError, type Evidence, pageFault, protectionFault, stackOverflow } from "./memory-fault";
+import { busError, pageFault, protectionFault, stackOverflow } from "./memory-fault";
 
 export const SI_KERNEL = 0x80;
 /** SI_USER, SI_QUEUE and SI_TKILL. */

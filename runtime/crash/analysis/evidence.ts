@@ -1,5 +1,6 @@
 // What the analysis of a crash is given, and what it concludes.
 
+import type { Arch } from "../../arch/arch";
 import { toHex } from "../../contract";
 import type { Frame } from "../../debuginfo/debug-info";
 import type { Region } from "../../memory/address-space";
@@ -75,6 +76,7 @@ export interface LastWords {
 }
 
 export interface Evidence {
+  readonly arch: Arch;
   readonly crash: Crash;
   /** Its pid and the thread's tid as the process itself knows them, which is how a signal names its sender. */
   readonly ownIds?: readonly number[];
@@ -104,6 +106,8 @@ const SYSTEM_LIBRARIES = [
 const SYSTEM_SOURCES = [
   /^\/usr\/(include|lib\/(gcc|go|llvm|rustlib)[\d.-]*)\/|\/include\/c\+\+\/|\/(libsanitizer|compiler-rt\/lib)\//,
   /^\/rustc\/\w{40}\/|^\/rust\/deps\/|\/rustc-[\d.]+|\/\.cargo\/(registry|git)\//,
+  // A cross compiler's headers, by a path that may lead through its own folder.
+  /^\/usr\/(.*\/)?\w+-linux-\w+\/include\//,
   /^\/usr\/local\/go\/src\//,
   /(^|\/)library\/(std|core|alloc|panic_\w+)\/src\/.*\.rs$/,
 ];

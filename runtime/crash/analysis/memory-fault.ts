@@ -1,11 +1,8 @@
 // SIGSEGV, SIGBUS and Windows access violations.
 
-import type { Arch } from "../../arch/arch";
 import { toHex } from "../../contract";
-import type { Evidence as Facts, Verdict } from "./evidence";
+import type { Evidence, Verdict } from "./evidence";
 import { recursionIn } from "./evidence";
-
-export type Evidence = Facts & { readonly arch: Arch };
 
 /** Neither Linux (vm.mmap_min_addr) nor Windows maps anything below this. */
 const NULL_ZONE = 0x10000n;
@@ -24,7 +21,7 @@ const nonCanonical = (action: string, faultAddress: bigint): Verdict => ({
   faultAddress,
 });
 
-export function stackOverflow({ frames }: Facts): Verdict {
+export function stackOverflow({ frames }: Evidence): Verdict {
   const cycle = recursionIn(frames);
   const how = cycle
     ? `: ${[...cycle, cycle[0]].join(" calls ")}, over and over`

@@ -70,10 +70,6 @@ const MEANINGS = new Map(Object.entries(CALLS).flatMap(([meaning, names]) => nam
 const EINTR = -4n;
 /** What a blocked call holds: ENOSYS while its thread sleeps, and EINTR or an ERESTART code once that is stopped. */
 const INTERRUPTED = [-38n, EINTR, -512n, -513n, -514n, -516n];
-/** How the function `syscall` enters the kernel. Through it, programs make futex calls of their own. */
-const ANY_SYSTEM_CALL = "4c8b4c24080f05";
-/** An `xor` with 0x80, by which glibc turns a mutex's kind into the futex's private flag. */
-const PRIVATE_FLAG = /^(..)*?(80f[0-7]80|81f[0-7]80000000|3480)/;
 const GLIBC_FUNCTION = /^_+(GI_+)?(lll_|futex_abstimed|futex_lock_pi|pthread_|syscall_cancel)|^pthread_/;
 /** The stack that glibc's frames take from a lock function to its system call. */
 const LOCK_FRAMES_BYTES = 512n;
@@ -125,12 +121,15 @@ function futexCall(arch: Arch, registers: Registers): FutexCall {
   };
 }
 
+const follows = (code: "anyCall" | "privateFlag", registers: Registers, { arch, codeBefore }: WaitContext): boolean =>
+  arch.systemCalls.glibcCode?.[code].test(codeBefore(registers[arch.pc] ?? 0n, 32)) ?? false;
+
 /** Anyone may wait on a word that looks like a lock of glibc's, so the code that waits must be glibc's too. */
 function isByGlibc(registers: Registers, frames: readonly StackFrame[], around: WaitContext): boolean {
-  const [pc = 0n, pointer] = [registers[around.arch.pc], threadPointerOf(around.arch, registers)];
+  const pointer = threadPointerOf(around.arch, registers);
   const top = frames.find(({ inlined }) => !inlined);
   if (!top || (pointer && idOfThread(around, pointer) === undefined)) return false;
-  if (top.function === "syscall" || around.codeBefore(pc, 7) === ANY_SYSTEM_CALL) return false;
+  if (top.function === "syscall" || follows("anyCall", registers, around)) return false;
   if (!around.isStatic) return isLibc(top.module);
   return top.function === undefined || GLIBC_FUNCTION.test(top.function);
 }
@@ -164,9 +163,7 @@ function lockOf(thread: ThreadState, frames: readonly StackFrame[], around: Wait
   const lock = lockBehind(around, call) ?? (expected === 0 ? refusedLock(thread, frames, around) : undefined);
   const isNameless = around.isStatic && frames[0]?.function === undefined;
   const needsProof = isNameless && lock?.kind === "mutex" && command === FUTEX_WAIT && expected === 2;
-  return needsProof && !PRIVATE_FLAG.test(around.codeBefore(thread.registers[around.arch.pc] ?? 0n, 32))
-    ? undefined
-    : lock;
+  return needsProof && !follows("privateFlag", thread.registers, around) ? undefined : lock;
 }
 
 function waitForLock({ kind, address, ownerId = 0, readers, isShared }: Lock, around: WaitContext): Wait {

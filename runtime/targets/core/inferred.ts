@@ -52,9 +52,9 @@ export function withInferences(dump: Dump): Dump {
   const { arch, halt } = dump;
   const space = ignoringTags(dump.space, arch);
   const { recover } = arch.systemCalls;
-  if (!recover) return { ...dump, space };
-  const lacksPointers =
-    dump.format === "elf" && halt.threads.every(({ registers }) => threadPointerOf(arch, registers) === undefined);
+  // A minidump may be of another system, and seldom has the code that a thread waits in.
+  if (!recover || dump.format !== "elf") return { ...dump, space };
+  const lacksPointers = halt.threads.every(({ registers }) => threadPointerOf(arch, registers) === undefined);
   const pointers = lacksPointers ? findThreadPointers(dump) : undefined;
   const complete = ({ tid, registers }: ThreadState): RegisterValues => {
     const pointer = pointers?.get(tid);

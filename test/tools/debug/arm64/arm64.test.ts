@@ -25,7 +25,7 @@ const CAUSES = {
   illegal: "trap",
 };
 const LOCKS = ["plain", "rw", "stdio", "pi"];
-const CULPRITS = ["chain", "bad_index", "length", "stream", "callback", "corrupt_call"];
+const CULPRITS = ["chain", "bad_index", "length", "stream", "callback", "corrupt_call", "number"];
 
 function makeCores() {
   const faults = arm64Program("crash/faults.c", SIGNED);
@@ -37,8 +37,9 @@ function makeCores() {
     ...each(Object.keys(CAUSES), (name) => ({ argv: [faults, name] })),
     ...each(LOCKS, (name) => ({ argv: [locks, name], signal: SIGABRT })),
     ...each(CULPRITS, (name) => ({ argv: [arm64Program("culprit/bad.c", "-O2", SIGNED), name] })),
-    ...each(["leaf", "handled", "forge", "tag"], (name) => ({ argv: [own(), name] })),
+    ...each(["leaf", "handled", "forge", "tag", "asserts"], (name) => ({ argv: [own(), name] })),
     waits: { argv: [faults, "waits"], signal: SIGQUIT },
+    stripped: { argv: [arm64Program("crash/faults.c", "-static", "-s"), "deadlock"], signal: SIGQUIT },
     interrupted: { argv: [locks, "self", "abort"], signal: SIGABRT },
     bare: { argv: [own("-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"), "handled"] },
     kinds: { argv: [arm64Program("variables/kinds.c", "-O2", SIGNED)] },
@@ -100,6 +101,7 @@ test("crashes get their causes", async () => {
   expect(found).toEqual(expected);
   expect((await report("forge")).explanation).toMatch(/pointer authentication failed/i);
   expect((await report("assert")).message).toContain("zero == 1");
+  expect((await report("asserts")).message).toBe('_serverAssert("1 == 2", "debug.c")');
 });
 
 test("culprits in optimised code are those that the fixture allows", async () => {
@@ -111,7 +113,7 @@ test("culprits in optimised code are those that the fixture allows", async () =>
 });
 
 test("deadlocks and waits are read, though the kernel records no system call", async () => {
-  for (const name of LOCKS) expect((await report(name)).deadlock, name).toHaveLength(2);
+  for (const name of [...LOCKS, "stripped"]) expect((await report(name)).deadlock, name).toHaveLength(2);
   expect((await report("interrupted")).deadlock).toHaveLength(1);
   const calls = (await report("waits")).threads.map(({ system_call }) => system_call);
   expect(calls.sort()).toEqual(["clock_nanosleep", "futex", "futex", "futex", "ppoll", "read"]);
