@@ -67,7 +67,12 @@ async function read(
   for (const warning of result.warnings) call.warn(warning);
   const { plugin, engineVersion: engine_version, fallbackReason: fallback_reason } = result;
   const provenance = { engine: result.engine, engine_version, plugin, fallback_reason };
-  return { rows, provenance, problem: [...gaps].join(" ") || undefined };
+  return {
+    rows,
+    provenance,
+    problem: [...gaps].join(" ") || undefined,
+    damage: result.engine === "builtin" ? [...gaps] : undefined,
+  };
 }
 
 /** A slow plugin must leave time for the rest, and must not hold up what the builtin engine finds in a moment. */
@@ -146,8 +151,9 @@ export async function runChecks(
   const { tables, readings, failure } = await gather(context, choice, os, wanted.flatMap(sourcesOf));
   const pause = pacer(context.call.signal);
   const outcomes = [];
+  const told = new Map<string, string>();
   for (const check of wanted) {
-    outcomes.push(assess(check, tables, readings));
+    outcomes.push(assess(check, tables, readings, told));
     await pause();
   }
   const checks = outcomes.map(({ report }) => report);

@@ -199,14 +199,37 @@ export const sourcesOf = ({ needs, uses = [], consults = [] }: Check): Source[] 
 export interface Reading {
   readonly provenance?: ResultPluginSource;
   readonly problem?: string;
+  /** The parts of that problem, where the builtin engine met damage that other sources may share. */
+  readonly damage?: readonly string[];
 }
 
 export type Readings = Readonly<Partial<Record<Source, Reading>>>;
+
+/** One broken list touches nearly every check of a live capture. `told` names the check whose reason has each sentence. */
+function reasonFor(
+  check: string,
+  sources: readonly Source[],
+  readings: Readings,
+  told: Map<string, string>,
+): string | undefined {
+  const others = new Set<string>();
+  const problems = sources.flatMap((source) => {
+    const { problem, damage } = readings[source] ?? { problem: "it was not read" };
+    if (!damage) return problem === undefined ? [] : `${source}: ${problem}`;
+    const fresh = damage.filter((sentence) => !told.has(sentence));
+    for (const sentence of damage) others.add(told.getOrInsert(sentence, check));
+    return fresh.length > 0 ? `${source}: ${fresh.join(" ")}` : [];
+  });
+  others.delete(check);
+  if (others.size > 0) problems.push(`See ${[...others].join(", ")}.`);
+  return problems.join(" ") || undefined;
+}
 
 export function assess(
   check: Check,
   tables: Tables,
   readings: Readings,
+  told: Map<string, string> = new Map(),
 ): { report: ResultCheckReport; findings: Finding[] } {
   const isUsable = (source: Source): boolean => {
     const list = readings[source]?.provenance?.engine === "builtin" ? undefined : COMPARED_WITH[source];
@@ -214,11 +237,7 @@ export function assess(
     return hasWholeList && readings[source]?.provenance !== undefined;
   };
   const wanted = sourcesOf(check).filter((source) => !check.consults?.includes(source));
-  const problems = wanted.flatMap((source) => {
-    const { problem } = readings[source] ?? { problem: "it was not read" };
-    return problem === undefined ? [] : `${source}: ${problem}`;
-  });
-  const reason = problems.length > 0 ? problems.join(" ") : undefined;
+  const reason = reasonFor(check.name, wanted, readings, told);
   const sources = wanted.flatMap((source) => readings[source]?.provenance ?? []);
   if (!check.needs.every(isUsable)) {
     return { report: { check: check.name, status: "not_run", reason, sources }, findings: [] };

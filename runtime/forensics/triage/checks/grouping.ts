@@ -11,7 +11,7 @@ export interface SuspectProcess {
 }
 
 const MOST_SENTENCES = 6;
-const MOST_APART = 5;
+const MOST_APART = 15;
 const MOST_PIDS = 50;
 
 /** The processes with several findings of medium severity or above. `findings` and the answer are worst first. */

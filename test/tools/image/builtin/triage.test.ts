@@ -82,6 +82,8 @@ for (const version of ["6.1", "5.10"]) {
     const broken = await after(() => copy.set(client.member("tasks.next"), 0xdead000000000100n));
     expect(added(broken)).toEqual([]);
     expect(broken.complete).toBe(false);
+    const [firstCut, nextCut] = broken.checks.filter(({ status }) => status === "partial");
+    expect([firstCut.reason, nextCut.reason]).toEqual([expect.stringContaining("is broken"), `See ${firstCut.check}.`]);
   });
 }
 
