@@ -82,6 +82,14 @@ function framesOf(session: DebugInfoSession, physicalFrame: PhysicalFrame, { sco
   return scopes.map((scope, index) => ({ ...frame, ...scope, inlined: index < scopes.length - 1 || undefined }));
 }
 
+/** Nothing calls a program's entry point, though one written in C has the unwind rules of any function. */
+function endAtEntry(stack: Stack): Stack {
+  const index = stack.frames.findIndex(({ function: name, inlined, guessed }) => name === "_start" && !inlined && !guessed);
+  const next = stack.frames[index + 1];
+  const isCalled = next?.module !== undefined && !next.guessed;
+  return index < 0 || !next || isCalled ? stack : { ...stack, frames: stack.frames.slice(0, index + 1), cut: undefined };
+}
+
 /** Stacks and source lines, for any target. What cannot be read is done without, and marks the call partial. */
 export class DebugInfo {
   private readonly reader = newDebugReader();
@@ -112,7 +120,7 @@ export class DebugInfo {
         .slice(0, maxFrames)
         .flatMap((one) => framesOf(session, one, placeOf(one.instruction)));
       const isTruncated = physicalFrames.length > maxFrames;
-      let stack: Stack = { tid: thread.tid, frames, cut };
+      let stack: Stack = endAtEntry({ tid: thread.tid, frames, cut });
       for (const runtime of runtimes) stack = await runtime.weave(thread, stack, isTruncated);
       if (isTruncated || stack.frames.length > maxFrames)
         stack = { ...stack, frames: stack.frames.slice(0, maxFrames), cut: `it has more than ${maxFrames} frames` };
