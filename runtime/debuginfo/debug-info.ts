@@ -84,10 +84,14 @@ function framesOf(session: DebugInfoSession, physicalFrame: PhysicalFrame, { sco
 
 /** Nothing calls a program's entry point, though one written in C has the unwind rules of any function. */
 function endAtEntry(stack: Stack): Stack {
-  const index = stack.frames.findIndex(({ function: name, inlined, guessed }) => name === "_start" && !inlined && !guessed);
+  const index = stack.frames.findIndex(
+    ({ function: name, inlined, guessed }) => name === "_start" && !inlined && !guessed,
+  );
   const next = stack.frames[index + 1];
   const isCalled = next?.module !== undefined && !next.guessed;
-  return index < 0 || !next || isCalled ? stack : { ...stack, frames: stack.frames.slice(0, index + 1), cut: undefined };
+  return index < 0 || !next || isCalled
+    ? stack
+    : { ...stack, frames: stack.frames.slice(0, index + 1), cut: undefined };
 }
 
 /** Stacks and source lines, for any target. What cannot be read is done without, and marks the call partial. */

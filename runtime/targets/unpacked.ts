@@ -93,7 +93,7 @@ export class UnpackedCopy {
           break;
         }
         const paused = pause();
-        if (paused) call.progress(reached, packed.size, `Unpacking ${basename(packed.path)}`);
+        if (paused) call.progress(Math.min(reached, packed.size), packed.size, `Unpacking ${basename(packed.path)}`);
         await paused;
       }
     } catch (error) {
@@ -115,15 +115,15 @@ export class UnpackedCopy {
   /** Zeroes are left as holes, since they are most of many dumps. */
   private append(part: Buffer): void {
     try {
-      let start = 0;
+      let isHole = false;
+      // Larger writes take large folios of the page cache, which cost a virtual machine several times as much.
       for (let at = 0; at < part.length; at += HOLE_BYTES) {
-        if (!ZEROES.equals(part.subarray(at, at + HOLE_BYTES))) continue;
-        this.write(part.subarray(start, at), this.size + start);
-        start = at + HOLE_BYTES;
+        const piece = part.subarray(at, at + HOLE_BYTES);
+        isHole = ZEROES.equals(piece);
+        if (!isHole) this.write(piece, this.size + at);
       }
-      this.write(part.subarray(start), this.size + start);
       this.size += part.length;
-      if (start > 0 && start === part.length) ftruncateSync(this.fd, this.size);
+      if (isHole) ftruncateSync(this.fd, this.size);
     } catch (error) {
       const what = `${quoted(this.packed.path)} cannot be unpacked under ${homeFolder()} (${messageOf(error)}); nothing was left there`;
       const next = `Free disk space, set PAGEWALK_HOME to a larger disk, or unpack it elsewhere: ${this.format} -dc < FILE > unpacked`;

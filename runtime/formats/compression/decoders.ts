@@ -1,34 +1,56 @@
 // The compressed forms in which dumps are stored. A decoder throws `CutShort`, or any other error for damage.
-import { on } from "node:events";
 import type { Transform } from "node:stream";
 import type { ByteSource } from "../../memory/stored-files";
 import { systemCode } from "../../support/errors";
 import { decodeLz4 } from "./lz4";
-import { CutShort, PART_BYTES, partsOf } from "./stream";
+import { CutShort, PART_BYTES } from "./stream";
 
-export type Decoder = (source: ByteSource, size: number) => AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+/** Each part is valid until the next is asked for. */
+type Decoder = (source: ByteSource, size: number) => AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** `zstd --long` goes up to 31, and a decoder needs as much memory. */
 const LARGEST_ZSTD_WINDOW_LOG = 30;
-const PARTS_AHEAD = 16;
+const [NO_FLUSH, Z_FINISH, ZSTD_E_END] = [0, 4, 2];
 
-/** zlib works on another thread, while this one writes what it has made. */
-async function* through(decoder: Transform, source: ByteSource, size: number): AsyncGenerator<Uint8Array> {
-  const input = process.getBuiltinModule("node:stream").Readable.from(partsOf(source, 0, size), { highWaterMark: 2 });
+/** What node:zlib's own synchronous calls use. Its streams allocate each part, which takes longer than decoding it. */
+interface ZlibInternals {
+  readonly _handle: {
+    writeSync(
+      flush: number,
+      input: Uint8Array,
+      at: number,
+      length: number,
+      output: Uint8Array,
+      to: number,
+      room: number,
+    ): void;
+  };
+  /** The room left in the output, and the bytes left of the input. */
+  readonly _writeState: Uint32Array;
+}
+
+function* through(decoder: Transform, finish: number, source: ByteSource, size: number): Generator<Uint8Array> {
+  const { _handle: handle, _writeState: state } = decoder as Transform & ZlibInternals;
+  const output = new Uint8Array(PART_BYTES);
+  decoder.on("error", () => undefined);
   try {
-    input.on("error", (error) => decoder.destroy(error)).pipe(decoder);
-    // Unlike the stream's own iterator, this one gives what came before an error.
-    for await (const [part] of on(decoder, "data", {
-      close: ["end"],
-      highWaterMark: PARTS_AHEAD,
-      lowWaterMark: PARTS_AHEAD / 2,
-    }))
-      yield part;
-  } catch (error) {
-    throw systemCode(error) === "Z_BUF_ERROR" ? new CutShort() : error;
+    for (let offset = 0, isLast = false; !isLast; offset += PART_BYTES) {
+      isLast = offset >= size;
+      const input = source(offset, PART_BYTES);
+      for (let left = input.length, room = 0; left > 0 || room === 0; ) {
+        handle.writeSync(isLast ? finish : NO_FLUSH, input, input.length - left, left, output, 0, output.length);
+        if (decoder.errored) throw systemCode(decoder.errored) === "Z_BUF_ERROR" ? new CutShort() : decoder.errored;
+        const before = left;
+        [room = 0, left = 0] = state;
+        if (left > 0 && left === before && room === output.length) {
+          if (input.subarray(-left).some(Boolean)) throw new Error("other data follows its end");
+          return;
+        }
+        yield output.subarray(0, output.length - room);
+      }
+    }
   } finally {
-    input.destroy();
-    decoder.on("error", () => undefined).destroy();
+    decoder.destroy();
   }
 }
 
@@ -36,10 +58,9 @@ export const DECODERS: Readonly<Record<string, Decoder>> = {
   zstd(source, size) {
     const { createZstdDecompress, constants } = process.getBuiltinModule("node:zlib");
     const params = { [constants.ZSTD_d_windowLogMax]: LARGEST_ZSTD_WINDOW_LOG };
-    return through(createZstdDecompress({ chunkSize: PART_BYTES, params }), source, size);
+    return through(createZstdDecompress({ params }), ZSTD_E_END, source, size);
   },
-  gzip: (source, size) =>
-    through(process.getBuiltinModule("node:zlib").createGunzip({ chunkSize: PART_BYTES }), source, size),
+  gzip: (source, size) => through(process.getBuiltinModule("node:zlib").createGunzip(), Z_FINISH, source, size),
   lz4: decodeLz4,
   async *xz(source, size) {
     yield* (await import("./xz")).decodeXz(source, size);

@@ -3,7 +3,7 @@ import type { ByteSource } from "../../memory/stored-files";
 /** The compressed data ends early. What was decoded before is sound. */
 export class CutShort extends Error {}
 
-/** The allocator reuses buffers of this size, where larger ones are mapped afresh and faulted in. */
+/** Small enough to stay in a processor's cache between decoding and writing. */
 export const PART_BYTES = 256 << 10;
 
 export function* partsOf(source: ByteSource, start: number, end: number): Generator<Uint8Array> {
