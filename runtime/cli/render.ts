@@ -20,6 +20,7 @@ const FRAME_KEYS = [
   "guessed",
   "unloaded",
   "needs",
+  "language",
 ];
 const STACK_KEYS = ["label", "frames"];
 const SOURCE_KEYS = ["engine", "engine_version", "plugin", "fallback_reason"];
@@ -51,11 +52,13 @@ function frameLine({
   guessed,
   unloaded,
   needs,
+  language,
 }: Fields): string {
   const source = file && `at ${joined([file, line], ":")}`;
   const notes = joined(
     [
       joined([module, offset !== undefined && hex(offset)], "+"),
+      language,
       inlined && "inlined",
       guessed && "guessed",
       unloaded && "unloaded",

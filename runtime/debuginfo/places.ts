@@ -101,7 +101,7 @@ export async function findPlaces(
 
 const SHOWN_CHARACTERS = 240;
 /** C++'s standard headers have no extension. */
-const SOURCE_PATH = /\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|rs|s|asm|zig|go)$|^\/usr\/include\//i;
+const SOURCE_PATH = /\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inc|inl|ipp|tcc|rs|s|asm|zig|go|py|pyx)$|^\/usr\/include\//i;
 
 /**
  * One line of a source file, trimmed. The path comes from debug information, whose author could name a key or a

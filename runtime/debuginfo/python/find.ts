@@ -16,16 +16,6 @@ const SEARCHED_BYTES = 8 << 20;
 
 export const isNamedAsPython = ({ name }: Module): boolean => NAMED.test(name);
 
-/** For a core whose interpreter's file is not at hand. */
-function searchForCookie({ space }: Target, { base, size }: Module): bigint | undefined {
-  for (const { region, from, to } of regionsWithin(space.regions(), base, base + BigInt(size))) {
-    if (!region.perms.includes("w")) continue;
-    const at = Buffer.from(space.read(from, Math.min(Number(to - from), SEARCHED_BYTES)).bytes).indexOf(COOKIE);
-    if (at >= 0) return from + BigInt(at);
-  }
-  return undefined;
-}
-
 const unknown = (version: string): Found => ({
   refusal: `its version${version && `, ${version},`} is not known (pagewalk reads CPython ${KNOWN_VERSIONS})`,
 });
@@ -46,6 +36,27 @@ function byVersion(memory: PythonMemory, runtime: number, hex: number): Found {
   return layout ? { runtime, layout } : unknown(`3.${minor}`);
 }
 
+/** Up to 3.12, the flags near the start of `_PyRuntime` once it is initialized. From 3.11 another flag precedes them. */
+const INITIALIZED = Buffer.from(Int32Array.of(0, 1, 1, 1).buffer);
+const MOST_CANDIDATES = 256;
+
+/** For a core whose interpreter's file is not at hand, so that only its name tells the version. */
+function searchData({ space }: Target, memory: PythonMemory, { base, size }: Module, minor: number): Found | undefined {
+  const layout = FIXED_LAYOUTS.find((one) => one.minor === minor);
+  const mark = layout ? INITIALIZED : Buffer.from(COOKIE);
+  for (const { region, from, to } of regionsWithin(space.regions(), base, base + BigInt(size))) {
+    if (!region.perms.includes("w")) continue;
+    const data = Buffer.from(space.read(from, Math.min(Number(to - from), SEARCHED_BYTES)).bytes);
+    let at = data.indexOf(mark);
+    for (let tried = 0; at >= 0 && tried < MOST_CANDIDATES; tried++, at = data.indexOf(mark, at + 1)) {
+      const runtime = Number(from) + at - (layout && minor > 10 ? 4 : 0);
+      if (!layout) return ifReadable(() => byVersion(memory, runtime, memory.int(runtime + COOKIE.length)));
+      if (ifReadable(() => fits(memory, runtime, layout))) return { runtime, layout };
+    }
+  }
+  return undefined;
+}
+
 /** Undefined if the module holds no interpreter. */
 export function findPython(target: Target, memory: PythonMemory, module: Module): Found | undefined {
   const { symbols } = target;
@@ -53,16 +64,17 @@ export function findPython(target: Target, memory: PythonMemory, module: Module)
   const section = unlessRefused(() => symbols.section(".PyRuntime", module.path))?.[0]?.start;
   const [, major, minor] = NAMED.exec(module.name) ?? [];
   const named = major ? `${major}.${minor}` : "";
-  const address = section ?? symbol("_PyRuntime") ?? (named ? searchForCookie(target, module) : undefined);
+  const address = section ?? symbol("_PyRuntime");
+  const isSupported = target.pointerSize === 8 && !/\.dll$/i.test(module.name);
   const hasCode = symbol("PyEval_EvalCode") !== undefined;
   if (address === undefined && !hasCode) {
     // A program of that name may only start the library.
     const isLauncher = symbols.modules().some((other) => other !== module && isNamedAsPython(other));
     if (!named || (isLauncher && module === symbols.program())) return undefined;
-    return { refusal: "its symbols are not at hand (for a core, give its file as exe_path or under sysroot)" };
+    const found = isSupported && major === "3" ? searchData(target, memory, module, Number(minor)) : undefined;
+    return found ?? { refusal: "its symbols are not at hand (for a core, give its file as exe_path or under sysroot)" };
   }
-  if (target.pointerSize !== 8 || /\.dll$/i.test(module.name))
-    return { refusal: "only 64-bit interpreters for Linux are read" };
+  if (!isSupported) return { refusal: "only 64-bit interpreters for Linux are read" };
   if (address === undefined) return unknown(named);
 
   const runtime = Number(address);

@@ -1,6 +1,5 @@
 // Puts a script's frames among the native ones. Each call of the evaluation loop leaves a structure on the C stack,
 // whose address tells the thread and the native frame, with no need of symbols.
-import { limits } from "../../../generated/limits";
 import { countLeading } from "../../support/collections";
 import type { Module } from "../../symbols/symbols";
 import type { ThreadState } from "../../targets/target";
@@ -154,9 +153,7 @@ class PythonStacks implements LanguageRuntime {
       ...(hosted.get(undefined) ?? []),
     ];
 
-    // Past the frames that are shown, a cut is of no interest.
-    const shown = frames.length - stack.frames.length;
-    const cut = shown < limits.python_named_frames ? states.find((state) => state.cut)?.cut : undefined;
+    const cut = states.find((state) => state.cut)?.cut;
     if (hasMoved)
       this.sayOnce("moved", `Thread ${tid} woke while it was read, so its Python frames may be wrong. Call again.`);
     else if (cut) this.sayOnce("cut", `The Python frames of thread ${tid} end early: ${cut}.`);

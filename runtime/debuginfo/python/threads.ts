@@ -115,7 +115,6 @@ export class Interpreters {
       const place = isFull ? undefined : this.objects.placeOf(address);
       if (place) frames.push({ ...place, address, anchor: cframes[calls - 1] });
     }
-    if (isFull) throw new Unreadable("they are over the python_named_frames limit");
   }
 }
 

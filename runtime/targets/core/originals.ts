@@ -138,6 +138,12 @@ const isModule = (run: readonly Mapping[]): boolean =>
   run.some(({ perms }) => perms.endsWith("xp")) ||
   (run.some(({ isDeclared }) => !isDeclared) && run.some(({ perms, offset }) => perms === "rw-p" && offset > 0n));
 
+/**
+ * conda-forge links CPython with no build ids. It is replaced by another release, whose first page differs, and never
+ * rebuilt in place with a constant changed, as one's own program is.
+ */
+const CPYTHON = /\/(lib)?python3\.\d+t?(\.so[\d.]*)?$|\/python3\.\d+t?\/lib-dynload\/|\/libffi\.so[\d.]*$/;
+
 const LOADER = /\/ld(-linux|-musl|-\d|64|\.so)[^/]*$/;
 
 interface Found {
@@ -299,7 +305,7 @@ export class Originals {
         if (candidate === path) problems.push(file.what);
         continue;
       }
-      const problem = mismatch(header, file, candidate !== path || given.includes(candidate));
+      const problem = mismatch(header, file, candidate !== path || given.includes(candidate) || CPYTHON.test(path));
       if (problem) problems.push(`${quoted(candidate)} ${problem}`);
       else {
         if (!header.buildId)

@@ -1,10 +1,10 @@
 // The oracles are the interpreter's own account of its threads, and pystack.
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { closeSync, openSync, readFileSync, readSync, writeSync } from "node:fs";
+import { closeSync, copyFileSync, openSync, readFileSync, readSync, rmSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import { kernelCore, startDumpable, testWithKernelCores } from "../../../support/cores";
 import { eventually, fixture, startProcess } from "../../../support/fixtures";
-import { root } from "../../../support/folders";
+import { root, scratchFolder } from "../../../support/folders";
 import { testWith } from "../../../support/needs";
 import { condaPython, pystackOf } from "../../../support/pythons";
 import { startServer } from "../../../support/server";
@@ -158,6 +158,19 @@ test("an event loop that is left asleep, and wakes often, gives its frames", asy
     else expect(rows[0].frames.filter(({ language, guessed }) => language && !guessed)).toEqual([]);
   }
 });
+
+for (const version of ["3.10", "3.12", "3.14"])
+  testWithKernelCores(
+    `a core of ${version} gives its script frames though the interpreter's file is gone`,
+    async () => {
+      const copy = join(scratchFolder("python"), `python${version}`);
+      copyFileSync(condaPython(version), copy);
+      const env = { ...process.env, PYTHONHOME: join(condaPython(version), "../..") };
+      const core_path = kernelCore([copy, "-c", "import os\ndef quit(): os.abort()\nquit()"], { env });
+      rmSync(copy);
+      expect(scriptOf((await backtrace({ core_path })).rows[0]).map(([name]) => name)).toEqual(["quit", "<module>"]);
+    },
+  );
 
 test("a version that is not known says so", async () => {
   await using program = await parked([condaPython("3.14"), "-uc", "print(); input()"]);
