@@ -304,7 +304,8 @@ export class DebugProgram implements Disposable {
 
   /** On arm64, compilers give a thread-local no location. */
   private placedBySymbol(record: VariableRecord, facts: ModuleFacts): VariableRecord {
-    const symbol = record.location.length === 0 ? this.threadLocalSymbol(`${facts.name}!${record.name}`) : undefined;
+    const path = this.sources.get(facts)?.module.path;
+    const symbol = record.location.length === 0 ? this.threadLocalSymbol(`${path}!${record.name}`) : undefined;
     if (!symbol) return record;
     const steps = [OP.address, OP.threadLocal].map((code) => ({ code, first: symbol.offset, second: 0n }));
     return { ...record, location: steps };
