@@ -71,7 +71,7 @@ type End = Pick<Unwound, "cut">;
 const THUNK_TO_MARK = 5n;
 /** Bounds on choosing among the places where a frame of unknown size may end. */
 const [MOST_CANDIDATES, TRIAL_FRAMES] = [256, 32];
-const GUESS_TRIAL_FRAMES = 4;
+const GUESS_TRIAL_FRAMES = 8;
 
 /** The true return address, where a hook on exit has put its thunk's. */
 function pastThunk(address: bigint, state: RegisterState): bigint {
@@ -170,7 +170,7 @@ export class Unwinder {
     const { address, instruction, registers, stackPointer = 0n } = frame;
     const followsWildJump = !isCode(session, instruction);
     if (followsWildJump && !cursor.wasInterrupted)
-      return { cut: `${toHex(address)} is not code, so the stack may be overwritten` };
+      return { cut: `${toHex(address)} is not in the code of a loaded module` };
     if (cursor.isGuessed && endsChain(state, registers)) return {};
     const undone = peCaller(session, state, registers, instruction);
     // Windows starts a thread with a return address of 0.
@@ -196,10 +196,7 @@ export class Unwinder {
     if (!found?.registers) return found && {};
     const registers = LinkRegister.of(session, state)?.afterCall(found.registers) ?? found.registers;
     const [pc, sp = 0n] = [registers[state.pc], registers[state.sp]];
-    if (pc === undefined) return undefined;
-    if (!isCode(session, pc) && !session.target.symbols.describe(pc).isUnloaded)
-      return { cut: `the next return address, ${toHex(pc)}, is not code, so the stack may be overwritten` };
-    return sp < (frame.stackPointer ?? 0n) ? undefined : { registers, isGuessed: found.isGuessed };
+    return pc === undefined || sp < (frame.stackPointer ?? 0n) ? undefined : { registers, isGuessed: found.isGuessed };
   }
 
   /** The same where calls use a link register. */
@@ -208,7 +205,7 @@ export class Unwinder {
     if (!isCode(this.session, instruction)) {
       const caller = cursor.wasInterrupted ? link.afterWildJump(registers) : undefined;
       if (caller) return { ...caller, followsWildJump: true };
-      return { cut: `${toHex(address)} is not code, so the stack may be overwritten` };
+      return { cut: `${toHex(address)} is not in the code of a loaded module` };
     }
     const caller = link.guessCaller(registers);
     if (caller || (!cursor.wasInterrupted && link.endsChain(registers))) return caller ?? {};
@@ -221,8 +218,14 @@ export class Unwinder {
     const [pc, sp] = [registers[state.pc], registers[state.sp]];
     if (pc === 0n && !frame.isSignalFrame) return { cut: "the next return address is 0" };
     if (pc === frame.address && sp === frame.stackPointer) return { cut: "a frame is its own caller" };
-    if (cursor.isGuessed && pc && !caller.wasInterrupted && !isCode(this.session, pc))
-      return { cut: "the guessed frames lead to no further caller" };
+    if (pc && !caller.wasInterrupted && !isCode(this.session, pc) && !isCode(this.session, pc - 1n)) {
+      const { symbols } = this.session.target;
+      // An entry point that was written in C has the unwind rules of any other function.
+      if (symbols.describe(frame.instruction).symbol?.name === "_start") return {};
+      if (cursor.isGuessed) return { cut: "the guessed frames lead to no further caller" };
+      if (!symbols.describe(pc).isUnloaded)
+        return { cut: `the next return address, ${toHex(pc)}, is not code, so the stack may be overwritten` };
+    }
     const isPastCopy = state.copyEnd !== undefined && (sp ?? 0n) > state.copyEnd;
     return {
       ...caller,

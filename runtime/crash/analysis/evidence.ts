@@ -98,6 +98,7 @@ export interface Evidence {
 // What a stack says by its names alone.
 
 const SYSTEM_LIBRARIES = [
+  /^\/usr\/lib\/(dyld$|.*\.dylib$)|^\/System\/|^\/(system|apex)\/.*\.so$|^linux-(gate|vdso)\.so/,
   /^(\/usr)?\/lib(x?32|64)?\/.*\.so(\.|$| )|^\[/,
   /(^|\/)(libc|libpthread|libstdc\+\+|libgcc_s|lib(a|t|l|ub)san|libstd-\w+|ld-(linux|musl)[\w-]*)(-[\d.]+)?\.so/,
   /^(.{0,4}[a-z]:\\win(dows|nt)|\\systemroot|\\device\\\w+\\windows)\\(system32|syswow64|winsxs|microsoft\.net|assembly)\\/i,

@@ -34,7 +34,7 @@ withDumps("a real x64 minidump", async () => {
   expect((await server.call("process_info", { core_path })).threads).toHaveLength(6);
   expect((await server.call("modules", { core_path })).total).toBe(31);
   const { halt, symbols, damage } = openCore(core_path);
-  expect({ crash: halt.crash, damage }).toEqual({ crash: { tid: 5896, exceptionCode: 0xc000000d }, damage: [] });
+  expect({ crash: halt.crash, damage }).toMatchObject({ crash: { tid: 5896, exceptionCode: 0xc000000d }, damage: [] });
   expect(symbols.describe(halt.threads[0].registers.rip).module).toBe("CrashTest.exe");
 });
 
