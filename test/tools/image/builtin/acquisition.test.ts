@@ -3,7 +3,7 @@ import { afterAll, expect } from "bun:test";
 import { appendFileSync, readFileSync, rmSync, truncateSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { findKernelImage } from "../../../../runtime/kernel/open-kernel";
-import { capture } from "../../../support/captures";
+import { CHOSEN_CAPTURES, capture } from "../../../support/captures";
 import { engineEnv, testWithEngines as test } from "../../../support/engines";
 import { avml, fakeCall, lime, noise, open, PAGE, saved } from "../../../support/image-containers";
 import { linuxImage, linuxTruth } from "../../../support/images";
@@ -83,7 +83,7 @@ for (const [source, stop] of Object.entries(AVML_ENDS)) {
     await expectVolatilityToAgree(image.path);
   });
 
-  if (process.env.PAGEWALK_TEST_CAPTURES?.split(",").includes("busy"))
+  if (CHOSEN_CAPTURES.includes("busy"))
     test(`AVML from ${source} of a busy machine with 1 GiB pages`, async () => {
       const { elf, truth } = capture("busy");
       const ram = truth.kernel.ram.map(({ start, last }) => [Number(start), Number(last) + 1]);

@@ -2,7 +2,7 @@
 // PAGEWALK_TEST_CAPTURES adds captures: recipes of test/support/captures.ts, or folders, with commas between.
 import { afterAll, describe, expect } from "bun:test";
 import { existsSync } from "node:fs";
-import { CAPTURE_PROGRAMS, capture, captureIn, isRecipe } from "../../../support/captures";
+import { CAPTURE_PROGRAMS, CHOSEN_CAPTURES, NEWEST_SERVER, capture, captureIn, isRecipe } from "../../../support/captures";
 import { linuxImage, linuxTruth } from "../../../support/images";
 import { testWith } from "../../../support/needs";
 import { startServer } from "../../../support/server";
@@ -21,7 +21,7 @@ const ownCapture = (name) => ({
   test: isRecipe(name) ? testWith(...CAPTURE_PROGRAMS) : testWith(),
   open: () => (isRecipe(name) ? capture(name) : captureIn(name)),
 });
-const captures = new Set(["6.12-la57", ...(process.env.PAGEWALK_TEST_CAPTURES?.split(",").filter(Boolean) ?? [])]);
+const captures = new Set(["6.12-la57", ...CHOSEN_CAPTURES.filter((name) => name !== NEWEST_SERVER)]);
 
 for (const { name, test, open } of [...["6.1", "5.10"].map(sharedImage), ...[...captures].map(ownCapture)]) {
   describe(name, () => {
