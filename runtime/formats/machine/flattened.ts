@@ -11,9 +11,12 @@ const HEADER_BYTES = 4096;
 const PIECE_HEADER_BYTES = 16;
 const END = -1n;
 
-export interface Unflattened {
-  /** Its result also ends at any byte that no piece gives. */
-  readonly source: ByteSource;
+export interface FlattenedIndex {
+  /** Each offset at which a piece starts or ends, ascending. */
+  readonly edges: Float64Array;
+  /** Where the bytes from each edge on lie in the flattened file, or 0. */
+  readonly places: Float64Array;
+  /** Of the file that the pieces make. */
   readonly size: number;
   /** Why the pieces end early, as a sentence. */
   readonly gap?: string;
@@ -51,7 +54,7 @@ function piecesOf(source: ByteSource, size: number): Pieces {
 const indexIn = (edges: Float64Array, offset: number): number =>
   countLeading(edges.length, (index) => (edges[index] ?? 0) <= offset) - 1;
 
-/** For each stretch between two edges, its place in the flattened file, or 0. Of pieces that overlap, the last counts. */
+/** Of pieces that overlap, the last counts. */
 function placesBetween(edges: Float64Array, { starts, ends, places }: Pieces): Float64Array {
   const found = new Float64Array(edges.length);
   // Leads past the stretches that are taken, so that each is visited once however the pieces overlap.
@@ -71,8 +74,7 @@ function placesBetween(edges: Float64Array, { starts, ends, places }: Pieces): F
   return found;
 }
 
-/** The file that `makedumpfile -R` would write, read in place. */
-export function unflatten(flattened: ByteSource, size: number): Unflattened {
+export function indexFlattened(flattened: ByteSource, size: number): FlattenedIndex {
   const pieces = piecesOf(flattened, size);
   if (pieces.starts.length === 0)
     throw size < HEADER_BYTES + PIECE_HEADER_BYTES
@@ -81,8 +83,12 @@ export function unflatten(flattened: ByteSource, size: number): Unflattened {
   const edges = Float64Array.from(pieces.starts.concat(pieces.ends))
     .sort()
     .filter((edge, index, all) => edge !== all[index - 1]);
-  const places = placesBetween(edges, pieces);
-  const source: ByteSource = (offset, length) => {
+  return { edges, places: placesBetween(edges, pieces), size: edges.at(-1) ?? 0, gap: pieces.gap };
+}
+
+/** The file that `makedumpfile -R` would write, read in place. A read also ends at any byte that no piece gives. */
+export function unflattened(flattened: ByteSource, { edges, places }: FlattenedIndex): ByteSource {
+  return (offset, length) => {
     const parts: Uint8Array[] = [];
     for (let at = offset, index = indexIn(edges, offset); at < offset + length; index++) {
       const [place, start = 0, end = 0] = [places[index], edges[index], edges[index + 1]];
@@ -96,5 +102,4 @@ export function unflatten(flattened: ByteSource, size: number): Unflattened {
     }
     return Buffer.concat(parts);
   };
-  return { source, size: edges.at(-1) ?? 0, gap: pieces.gap };
 }

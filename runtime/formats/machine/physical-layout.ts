@@ -1,11 +1,13 @@
 // What the parsers of machine images have in common.
 
 import { limits } from "../../../generated/limits";
-import type { StoredRange } from "../../memory/address-space";
+import type { Span, StoredRange } from "../../memory/address-space";
 import { ToolError } from "../../support/errors";
 
 export interface PhysicalLayout {
   readonly ranges: readonly StoredRange[];
+  /** RAM that makedumpfile declares, but did not save. */
+  readonly leftOut?: readonly Span[];
   /** What could not be read, in sentences. A range that runs past the end of the file needs none. */
   readonly gaps?: readonly string[];
   /** It has trailing bytes, damage or a variant of the format, any of which stops a strict reader. */

@@ -3,13 +3,14 @@
 import { X86_64, X86_PAGE_SIZE } from "../../arch/x86/x86";
 import { malformedError, PHYSICAL_END, type PhysicalLayout } from "../../formats/machine/physical-layout";
 import { cutShort, truncatedError } from "../../formats/records";
-import type { AddressSpace, Region, Span } from "../../memory/address-space";
-import { SegmentedSpace, storedRuns, withoutRepeats } from "../../memory/segmented-space";
+import { type AddressSpace, byStart, type Region, type Span, uncovered } from "../../memory/address-space";
+import { type Run, SegmentedSpace, soundSpans, storedRuns, withoutRepeats } from "../../memory/segmented-space";
 import type { StoredFile } from "../../memory/stored-files";
 import { ToolError } from "../../support/errors";
 import { NO_FILES } from "../../symbols/elf-files";
 import { ModuleSymbols } from "../../symbols/module-symbols";
 import type { Searchable, Target } from "../target";
+import { type WatchMisses, watched } from "./omissions";
 
 export type Os = "windows" | "linux" | "mac";
 
@@ -32,8 +33,7 @@ export interface ImageFile extends Disposable {
   readonly isServed?: boolean;
   /** Pages of RAM that its writer chose to leave out: why, as a clause, and the ranges that remain. */
   readonly omitted?: { readonly why: string; held(): Iterable<Span> };
-  /** Runs `work`, and tells why whenever it reads a page that is left out or damaged, which no gap foretells. */
-  readonly watchMisses?: <Result>(onMiss: (why: string) => void, work: () => Result) => Result;
+  readonly watchMisses?: WatchMisses;
   /** The body of the image's VMCOREINFO note. */
   readonly vmcoreinfo?: Uint8Array;
   /** To repeat in every answer. */
@@ -53,6 +53,8 @@ export type Contents = Pick<ImageFile, "physical" | "vmcoreinfo" | "omitsZeroBlo
 
 export const physicalRegion = ({ start, end }: Span): Region => ({ start, end, perms: "r--p", offset: 0n, path: "" });
 
+const LEFT_OUT = "makedumpfile's dump level leaves out some kinds of page";
+
 /** The memory of a container that stores its ranges as they are. */
 export function storedContents(file: StoredFile, layout: PhysicalLayout): Contents {
   const possible = layout.ranges.filter(({ end }) => end <= PHYSICAL_END);
@@ -64,7 +66,16 @@ export function storedContents(file: StoredFile, layout: PhysicalLayout): Conten
   if (declared > file.size) gaps.push(`${cutShort(file.size, declared)}.`);
   if (possible.length < layout.ranges.length) gaps.push("Ranges at impossible physical addresses are not read.");
   const runs = ranges.flatMap((range) => storedRuns(range, file, range.offset));
-  return { physical: new SegmentedSpace(ranges.map(physicalRegion), runs), gaps, isServed: layout.isIrregular };
+  const lacking = soundSpans(layout.leftOut ?? [])
+    .filter(({ end }) => end <= PHYSICAL_END)
+    .flatMap((span) => [...uncovered(span, ranges)])
+    .map((span): Run => ({ ...span, kind: "missing", reason: "not_captured", detail: LEFT_OUT }));
+  if (lacking.length === 0)
+    return { physical: new SegmentedSpace(ranges.map(physicalRegion), runs), gaps, isServed: layout.isIrregular };
+  const regions = [...ranges, ...lacking].sort(byStart).map(physicalRegion);
+  const space = new SegmentedSpace(regions, [...runs, ...lacking].sort(byStart));
+  // Volatility's own reader drops every segment that is not whole.
+  return { ...watched(space), omitted: { why: LEFT_OUT, held: () => ranges }, gaps, isServed: true };
 }
 
 export function flatSpace(file: StoredFile): SegmentedSpace {

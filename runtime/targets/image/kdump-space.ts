@@ -2,7 +2,7 @@
 
 import { LRUCache } from "lru-cache";
 import { limits } from "../../../generated/limits";
-import { unflatten } from "../../formats/machine/flattened";
+import { type FlattenedIndex, indexFlattened, unflattened } from "../../formats/machine/flattened";
 import { DESCRIPTOR_BYTES, descriptorIn, type Kdump, parseKdump, unpackPage } from "../../formats/machine/kdump";
 import type { PageBitmap } from "../../formats/machine/page-bitmap";
 import { checkRangeCount } from "../../formats/machine/physical-layout";
@@ -18,15 +18,25 @@ import {
 import { type ByteSource, keepingPages, type StoredFile } from "../../memory/stored-files";
 import { viewOf } from "../../memory/values";
 import { type Contents, physicalRegion } from "./image";
+import { watched } from "./omissions";
 
 const DAMAGED = "the kdump data is cut short or damaged";
 /** The most pages in one extent of zeroes, so that each step is brief. */
-const ZERO_RUN_PAGES = 4096;
+const ZERO_RUN_PAGES = 2000;
+
+/** All that is learnt from the headers. */
+interface Index {
+  readonly pieces?: FlattenedIndex;
+  readonly kdump: Kdump;
+  readonly regions: readonly Region[];
+}
+
+function* spansOf(bitmap: PageBitmap, pageSize: number): Generator<Span> {
+  for (const [first, end] of bitmap.runs()) yield { start: BigInt(first * pageSize), end: BigInt(end * pageSize) };
+}
 
 class KdumpSpace implements AddressSpace {
-  /** Who is told of each page that a read lacks. Runs overlap in time, and each must hear only of its own. */
-  readonly onMiss = new (process.getBuiltinModule("node:async_hooks").AsyncLocalStorage)<(why: string) => void>();
-  private readonly layout: Region[] = [];
+  private readonly kdump: Kdump;
   private readonly descriptors: ByteSource;
   /** By offset in the file. Writers give all pages of zeroes the same one. */
   private readonly unpacked: LRUCache<number, Uint8Array>;
@@ -34,32 +44,30 @@ class KdumpSpace implements AddressSpace {
 
   constructor(
     private readonly source: ByteSource,
-    private readonly kdump: Kdump,
+    private readonly index: Index,
   ) {
+    const { kdump } = index;
+    this.kdump = kdump;
     this.descriptors = keepingPages(source);
     this.unpacked = new LRUCache({ max: limits.kdump_cache_bytes / kdump.pageSize });
     this.zeroes = new Uint8Array(kdump.pageSize);
-    for (const span of this.spansOf(kdump.ram)) checkRangeCount(this.layout.push(physicalRegion(span)));
   }
 
   regions(): readonly Region[] {
-    return this.layout;
-  }
-
-  held(): Iterable<Span> {
-    return this.spansOf(this.kdump.saved);
+    return this.index.regions;
   }
 
   read(address: bigint, length: number): ReadResult {
-    const { pageSize, saved } = this.kdump;
+    const { pageSize, saved, omission } = this.kdump;
     const bytes = new Uint8Array(length);
-    const mapped = Number((regionAt(this.layout, address)?.end ?? address) - address);
+    const mapped = Number((regionAt(this.index.regions, address)?.end ?? address) - address);
     for (let done = 0; done < length; ) {
       const at = Number(address) + done;
       const page = Math.floor(at / pageSize);
       const contents = done < mapped && saved.has(page) ? this.page(page) : undefined;
       if (!contents) {
-        const cause = done < mapped ? this.lackOf(page) : ({ reason: "unmapped" } as const);
+        const detail = saved.has(page) ? DAMAGED : omission;
+        const cause = done < mapped ? ({ reason: "not_captured", detail } as const) : ({ reason: "unmapped" } as const);
         return { bytes: bytes.subarray(0, done), fault: { address: address + BigInt(done), ...cause } };
       }
       const part = contents.subarray(at % pageSize, (at % pageSize) + length - done);
@@ -71,7 +79,7 @@ class KdumpSpace implements AddressSpace {
 
   *extents(start: bigint, end: bigint): Generator<Extent> {
     const { pageSize, saved } = this.kdump;
-    for (const { from, to } of regionsWithin(this.layout, start, end)) {
+    for (const { from, to } of regionsWithin(this.index.regions, start, end)) {
       const endPage = Math.ceil(Number(to) / pageSize);
       for (let at = Number(from); at < to; ) {
         const page = Math.floor(at / pageSize);
@@ -80,18 +88,12 @@ class KdumpSpace implements AddressSpace {
         const last = contents === this.zeroes ? Math.min(endPage, page + ZERO_RUN_PAGES) : next;
         while (next < last && saved.has(next) && this.page(next) === this.zeroes) next++;
         const range = { address: BigInt(at), length: Math.min(next * pageSize, Number(to)) - at };
-        if (!contents) yield { ...range, kind: "missing", reason: this.lackOf(page).reason };
+        if (!contents) yield { ...range, kind: "missing", reason: "not_captured" };
         else if (contents === this.zeroes) yield { ...range, kind: "zeroes" };
         else yield { ...range, kind: "bytes", bytes: contents.subarray(at % pageSize).subarray(0, range.length) };
         at += range.length;
       }
     }
-  }
-
-  private lackOf(page: number): { reason: "not_captured"; detail: string } {
-    const detail = this.kdump.saved.has(page) ? DAMAGED : this.kdump.omission;
-    this.onMiss.getStore()?.(detail);
-    return { reason: "not_captured", detail };
   }
 
   /** The bytes of a saved page, unless they are cut off or damaged. */
@@ -107,21 +109,27 @@ class KdumpSpace implements AddressSpace {
     if (kept) this.unpacked.set(descriptor.offset, kept);
     return kept;
   }
-
-  private *spansOf(bitmap: PageBitmap): Generator<Span> {
-    const { pageSize } = this.kdump;
-    for (const [first, end] of bitmap.runs()) yield { start: BigInt(first * pageSize), end: BigInt(end * pageSize) };
-  }
 }
 
-export function kdumpContents(file: StoredFile, isFlattened: boolean): Contents {
-  const { source, size, gap } = isFlattened ? unflatten(file.source, file.size) : { ...file, gap: undefined };
-  const kdump = parseKdump(source, size);
-  const { vmcoreinfo, warnings, ram, saved } = kdump;
-  const physical = new KdumpSpace(source, kdump);
+function indexOf(file: StoredFile, isFlattened: boolean): Index {
+  const pieces = isFlattened ? indexFlattened(file.source, file.size) : undefined;
+  const kdump = parseKdump(pieces ? unflattened(file.source, pieces) : file.source, (pieces ?? file).size);
+  const regions: Region[] = [];
+  for (const span of spansOf(kdump.ram, kdump.pageSize)) checkRangeCount(regions.push(physicalRegion(span)));
+  return { pieces, kdump, regions };
+}
+
+/** By fingerprint, while an image holds them. Every call opens its image again, and indexing takes long. */
+const indexes = new LRUCache<string, WeakRef<Index>>({ max: limits.image_sessions });
+
+export function kdumpContents(file: StoredFile, fingerprint: string, isFlattened: boolean): Contents {
+  const index = indexes.get(fingerprint)?.deref() ?? indexOf(file, isFlattened);
+  indexes.set(fingerprint, new WeakRef(index));
+  const { pieces, kdump } = index;
+  const { vmcoreinfo, warnings, ram, saved, omission, pageSize } = kdump;
+  const space = new KdumpSpace(pieces ? unflattened(file.source, pieces) : file.source, index);
   // Sizes in what was unflattened are not those of the user's file.
-  const gaps = gap ? [gap] : kdump.gaps;
-  const omitted = saved.count < ram.count ? { why: kdump.omission, held: () => physical.held() } : undefined;
-  const watchMisses: Contents["watchMisses"] = (onMiss, work) => physical.onMiss.run(onMiss, work);
-  return { physical, omitted, watchMisses, vmcoreinfo, gaps, warnings, isServed: true };
+  const gaps = pieces?.gap ? [pieces.gap] : [...kdump.gaps];
+  const omitted = saved.count < ram.count ? { why: omission, held: () => spansOf(saved, pageSize) } : undefined;
+  return { ...watched(space), omitted, vmcoreinfo, gaps, warnings, isServed: true };
 }

@@ -19,12 +19,14 @@ import { unpack, unpackedCopy } from "../unpacked";
 import { AvmlSpace } from "./avml-space";
 import { type Contents, flatSpace, type ImageFile, storedContents } from "./image";
 import { kdumpContents } from "./kdump-space";
+import { watched } from "./omissions";
 import { isInAvmlBlocks, withZeroes, zeroBlocksBetween } from "./zero-blocks";
 
 // QEMU, VirtualBox and kdump write a machine's memory as an ELF core, whose segments have physical addresses.
 
 const HEADER_BYTES = 64;
-const MACHINE_NOTE_OWNERS = ["QEMU", "VBCORE", "VMCOREINFO"];
+const HYPERVISOR_NOTE_OWNERS = ["QEMU", "VBCORE"];
+const MACHINE_NOTE_OWNERS = [...HYPERVISOR_NOTE_OWNERS, "VMCOREINFO"];
 const PROCESS_NOTE_TYPES = [NT_PRPSINFO, NT_AUXV, NT_FILE];
 /** A saved /proc/kcore gives this to segments that are not RAM. */
 const NO_ADDRESS = 2n ** 64n - 1n;
@@ -54,7 +56,15 @@ function elfContents(file: StoredFile): Contents {
     .filter(({ fileSize, physicalAddress }) => fileSize > 0 && physicalAddress !== NO_ADDRESS)
     .map(({ physicalAddress: start, fileSize, offset }) => ({ start, end: start + BigInt(fileSize), offset }));
   const vmcoreinfo = core.notes.find(({ owner }) => owner === "VMCOREINFO")?.bytes;
-  return { ...storedContents(file, { ranges }), ...(vmcoreinfo?.length && { vmcoreinfo }) };
+  // In what QEMU and VirtualBox write, a segment that is not stored whole is a device.
+  const isByKdump = vmcoreinfo && !core.notes.some(({ owner }) => HYPERVISOR_NOTE_OWNERS.includes(owner));
+  const leftOut = (isByKdump ? core.loads : [])
+    .filter(({ fileSize, memorySize }) => fileSize < memorySize)
+    .map(({ physicalAddress: at, fileSize, memorySize }) => ({
+      start: at + BigInt(fileSize),
+      end: at + BigInt(memorySize),
+    }));
+  return { ...storedContents(file, { ranges, leftOut }), ...(vmcoreinfo?.length && { vmcoreinfo }) };
 }
 
 type Opened = Contents & { readonly format: string; readonly companion?: StoredFile };
@@ -120,12 +130,15 @@ function openContainer(file: StoredFile, container: ImageContainer): Opened {
     case "AVML": {
       const { ranges, gaps } = readAs(file, container, () => parseAvml(source, size));
       // Volatility's reader never ends on a block that does not shrink, and unpacks the whole file to open it.
-      const contents = { physical: new AvmlSpace(source, ranges), gaps: [...(gaps ?? [])], isServed: true };
+      const contents = { ...watched(new AvmlSpace(source, ranges)), gaps: [...(gaps ?? [])], isServed: true };
       return { format: "avml", ...withZeroBlocks(contents) };
     }
     case "kdump":
     case "flattened kdump":
-      return readAs(file, container, () => ({ format: "kdump", ...kdumpContents(file, container !== "kdump") }));
+      return readAs(file, container, () => ({
+        format: "kdump",
+        ...kdumpContents(file, fingerprintOf([file]), container !== "kdump"),
+      }));
     case "Windows kernel crash dump":
       return readAs(file, container, () => {
         const layout = parseCrashDump(source, size);

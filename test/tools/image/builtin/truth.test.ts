@@ -2,7 +2,14 @@
 // PAGEWALK_TEST_CAPTURES adds captures: recipes of test/support/captures.ts, or folders, with commas between.
 import { afterAll, describe, expect } from "bun:test";
 import { existsSync } from "node:fs";
-import { CAPTURE_PROGRAMS, CHOSEN_CAPTURES, NEWEST_SERVER, capture, captureIn, isRecipe } from "../../../support/captures";
+import {
+  CAPTURE_PROGRAMS,
+  CHOSEN_CAPTURES,
+  capture,
+  captureIn,
+  isRecipe,
+  NEWEST_SERVER,
+} from "../../../support/captures";
 import { linuxImage, linuxTruth } from "../../../support/images";
 import { testWith } from "../../../support/needs";
 import { startServer } from "../../../support/server";

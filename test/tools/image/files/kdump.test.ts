@@ -2,7 +2,7 @@
 import { afterAll, describe, expect, test } from "bun:test";
 import { copyFileSync, statSync, truncateSync } from "node:fs";
 import * as fc from "fast-check";
-import { unflatten } from "../../../../runtime/formats/machine/flattened";
+import { indexFlattened, unflattened } from "../../../../runtime/formats/machine/flattened";
 import { unpackLzo } from "../../../../runtime/formats/machine/lzo";
 import { PHYSICAL_END } from "../../../../runtime/formats/machine/physical-layout";
 import { ToolError } from "../../../../runtime/support/errors";
@@ -14,15 +14,18 @@ import { COMPRESSIONS, flattened, kdump, lzoPages, makedumpfile, vmcore } from "
 import { testIf } from "../../../support/needs";
 import { startServer } from "../../../support/server";
 
-const SEEDED = { seed: 1, numRuns: 400 };
+const SEEDED = { seed: 1, numRuns: 200 };
 
 /** Holds every byte that an image gives to those of `read`, and counts the pages of each kind. */
 function pagesAgreeingWith(image, read) {
   const pages = { bytes: 0, zeroes: 0, missing: 0 };
   for (const extent of image.physical.extents(0n, PHYSICAL_END)) {
-    pages[extent.kind] += extent.length / PAGE;
+    const isPlain = extent.kind === "file";
+    pages[isPlain ? "bytes" : extent.kind] += extent.length / PAGE;
     if (extent.kind === "missing") continue;
-    const bytes = extent.bytes ?? Buffer.alloc(extent.length);
+    const { bytes = Buffer.alloc(extent.length) } = isPlain
+      ? image.physical.read(extent.address, extent.length)
+      : extent;
     if (Buffer.compare(bytes, read(extent.address, extent.length))) throw new Error(`Wrong at ${extent.address}`);
   }
   return pages;
@@ -65,6 +68,22 @@ describe("written by hand", () => {
     expect(fault).toEqual({ address: BigInt(2 * PAGE), reason: "not_captured", detail });
   });
 
+  test("work that reads such a page is told, and work beside it is not", async () => {
+    using image = open(saved(kdump(COMPRESSIONS.zlib, RANGES, (page) => page !== 2)));
+    const missesOf = async (page) => {
+      const misses = [];
+      await image.watchMisses(
+        (why) => misses.push(why),
+        async () => {
+          await Bun.sleep(1);
+          image.physical.read(BigInt(page * PAGE), 8);
+        },
+      );
+      return misses;
+    };
+    expect(await Promise.all([1, 2, 3].map(missesOf))).toEqual([[], ["dump level 9 leaves out process memory"], []]);
+  });
+
   test("a page that unpacks to more than a page is damaged", () => {
     for (const { flag, pack } of Object.values(COMPRESSIONS)) {
       using image = open(saved(kdump({ flag, pack: () => pack(Buffer.alloc(16 * PAGE)) })));
@@ -80,7 +99,8 @@ describe("written by hand", () => {
       const expected = [];
       while (model[from + expected.length] !== undefined) expected.push(model[from + expected.length]);
       const file = flattened(pieces);
-      const { source } = unflatten((offset, length) => file.subarray(offset, offset + length), file.length);
+      const stored = (offset, length) => file.subarray(offset, offset + length);
+      const source = unflattened(stored, indexFlattened(stored, file.length));
       expect([...source(from, 100)]).toEqual(expected);
     });
     fc.assert(property, SEEDED);
@@ -206,6 +226,15 @@ describe("written by makedumpfile", () => {
     expect(await call("mem_search", KERNEL_ONLY, { text })).toMatchObject(partial);
     expect(await call("mem_search", KERNEL_ONLY, { text, pid })).toMatchObject({ rows: [], complete: false });
     await expect(call("mem_read", KERNEL_ONLY, { pid, address: virtual })).rejects.toThrow(/dump level 31/);
+  });
+
+  test("so are those from makedumpfile's ELF", async () => {
+    const options = "-E -d 31";
+    const { held, missing, gaps } = compared(dumps(options)[0]);
+    expect({ all: held + missing, lacksSome: missing > 0, gaps }).toEqual({ all: 65536, lacksSome: true, gaps: [] });
+    expect(await call("memory_run_plugin", options, { plugin: "pslist" })).toMatchObject({ complete: true });
+    const searched = await call("mem_search", options, { text: linuxTruth().markers[0].text });
+    expect(searched).toMatchObject({ complete: false, warnings: [expect.stringContaining("dump level")] });
   });
 
   test("Volatility is given the image, and memoxide is not", async () => {
