@@ -2,7 +2,7 @@
 
 import type { TypedObject } from "../memory/object";
 import type { Pause } from "../support/pacing";
-import { LAST_MARKER, listEntries, xarrayEntries } from "./containers";
+import { LAST_MARKER, listEntries } from "./containers";
 import {
   type Change,
   CrossView,
@@ -16,7 +16,7 @@ import {
 } from "./cross-view";
 import type { LinuxKernel, OnGap } from "./kernel";
 import { orGap } from "./kernel";
-import { forEachProcess, forEachThread, timekeeper } from "./tasks";
+import { forEachThread, pidTable, taskList, timekeeper } from "./tasks";
 
 // Macros of linux/sched.h, which BTF does not carry.
 const EXIT_DEAD = 0x10;
@@ -26,17 +26,6 @@ const PF_EXITING = 0x4;
 const CLOCK_SLACK_SECONDS = 2n;
 
 const [TASK_LIST, PID_TABLE, CHILDREN] = ["task list", "pid table", "lists of children"];
-
-/** Only a thread group's leader is attached to its pid as PIDTYPE_TGID. */
-function* pidTable(kernel: LinuxKernel, onGap: OnGap): Generator<TypedObject | undefined> {
-  const type = Number(kernel.constant("PIDTYPE_TGID") ?? 1n);
-  const link = kernel.object("task_struct", 0n).member("pid_links").item(type).address;
-  const root = kernel.global("init_pid_ns", "pid_namespace").member("idr.idr_rt");
-  for (const { address } of xarrayEntries(kernel, root, onGap)) {
-    const first = kernel.object("pid", address).member("tasks").item(type).integer("first");
-    yield first === 0n ? undefined : kernel.object("task_struct", BigInt.asUintN(64, first - link));
-  }
-}
 
 /** A child hangs from the thread that forked it. */
 function* childrenOf(task: TypedObject, onGap: OnGap): Generator<TypedObject> {
@@ -154,7 +143,7 @@ export async function* taskSightings(kernel: LinuxKernel, onGap: OnGap, pause: P
   const views = new CrossView(onGap, pause);
   const idle = kernel.global("init_task", "task_struct");
   const addChildren = (task: TypedObject): Promise<void> => views.walk(CHILDREN, (onGap) => childrenOf(task, onGap));
-  await views.walk(TASK_LIST, (onGap) => forEachProcess(kernel, onGap));
+  await views.walk(TASK_LIST, (onGap) => taskList(kernel, onGap));
   const listed = Array.from(views.sightings(), ({ object }) => object);
   const isEnclosed = views.isBroken ? enclosedStarts(listed) : undefined;
   await views.walk(PID_TABLE, (onGap) => pidTable(kernel, onGap));

@@ -8,8 +8,46 @@ import { orGap } from "./kernel";
 const PF_KTHREAD = 0x0020_0000n;
 
 /** The leader of each thread group on the task list. As in /proc, the idle task is not among them. */
-export function forEachProcess(kernel: LinuxKernel, onGap: OnGap): Generator<TypedObject> {
+export function taskList(kernel: LinuxKernel, onGap: OnGap): Generator<TypedObject> {
   return listEntries(kernel.global("init_task", "task_struct").member("tasks"), "task_struct", "tasks", onGap);
+}
+
+/** Only a thread group's leader is attached to its pid as PIDTYPE_TGID. */
+export function* pidTable(kernel: LinuxKernel, onGap: OnGap): Generator<TypedObject | undefined> {
+  const type = Number(kernel.constant("PIDTYPE_TGID") ?? 1n);
+  const link = kernel.object("task_struct", 0n).member("pid_links").item(type).address;
+  const root = kernel.global("init_pid_ns", "pid_namespace").member("idr.idr_rt");
+  for (const { address } of xarrayEntries(kernel, root, onGap)) {
+    const first = kernel.object("pid", address).member("tasks").item(type).integer("first");
+    yield first === 0n ? undefined : kernel.object("task_struct", BigInt.asUintN(64, first - link));
+  }
+}
+
+function holdsEveryPid(kernel: LinuxKernel, listed: ReadonlySet<bigint>): boolean {
+  let isWhole = true;
+  const onGap: OnGap = () => {
+    isWhole = false;
+  };
+  const tasks = orGap("The pid table", onGap, () => [...pidTable(kernel, onGap)].flatMap((task) => task ?? [])) ?? [];
+  return isWhole && tasks.length > 0 && tasks.every(({ address }) => listed.has(address));
+}
+
+/**
+ * The task list. LiME and AVML copy its head and its newest task at different times, so its end seldom closes. That is
+ * no gap if the pid table, from which /proc lists processes, has none that lies past the break.
+ */
+export function* forEachProcess(kernel: LinuxKernel, onGap: OnGap): Generator<TypedObject> {
+  const listed = new Set<bigint>();
+  let isOver = false;
+  const onBreak: OnGap = (gap) => {
+    isOver = holdsEveryPid(kernel, listed);
+    if (!isOver) onGap(gap);
+  };
+  for (const task of taskList(kernel, onBreak)) {
+    if (isOver) return;
+    listed.add(task.address);
+    yield task;
+  }
 }
 
 /** Every thread of a process, the leader first, even if it has exited. */

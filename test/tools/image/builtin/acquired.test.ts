@@ -8,6 +8,16 @@ import { startServer } from "../../../support/server";
 const test = testWith(...CAPTURE_PROGRAMS);
 const CAPTURE_TIME = 3_600_000;
 const PLUGINS = pluginDefinitions.filter((one) => one.isShort && one.builtinParameters).map(({ name }) => name);
+/** Cells that a running machine changes, and plugins to which the acquisition itself adds rows. */
+const CHANGING = {
+  pslist: ["state"],
+  threads: ["state"],
+  host: ["capture_time", "uptime_seconds"],
+  cached_files: ["modify_time", "change_time", "access_time", "size", "pages", "cached_pages"],
+};
+const GROWING = ["cached_files", "dmesg", "lsmod", "lsof", "mounts"];
+/** udev was looking at the disk to which the guest had just written its report. */
+const REPORT_DISK = ["/dev/vdb", "/run/udev/data/b254:16"];
 
 const server = await startServer(["--toolsets", "image,triage,live"]);
 afterAll(() => server.close());
@@ -78,4 +88,31 @@ if (CHOSEN_CAPTURES.includes(NEWEST_SERVER))
     );
 
     test("QEMU's kdump answers exactly as the ELF", () => expectKdumpsToAgree(newestServer().planted), CAPTURE_TIME);
+
+    for (const tool of ["lime", "avml"]) {
+      test(
+        `${tool} answers as the ELF, but for what changed while it ran`,
+        async () => {
+          const { elf, truth, [tool]: path } = newestServer().planted;
+          const [paused, live] = [await answers(elf), await answers(path)];
+          const lasting = new Set(truth.processes.filter(({ exe }) => exe).map(({ pid }) => pid));
+          const isLasting = ({ pid, path }) => (pid === undefined || lasting.has(pid)) && !REPORT_DISK.includes(path);
+          const steady = (plugin, rows) =>
+            rows
+              .filter(isLasting)
+              .map((row) => JSON.stringify(row, (key, value) => (CHANGING[plugin]?.includes(key) ? undefined : value)));
+          for (const plugin of PLUGINS) {
+            const [before, after] = [paused, live].map(({ rows }) => new Set(steady(plugin, rows[plugin])));
+            const [lost, gained] = [
+              [...before.difference(after)],
+              GROWING.includes(plugin) ? [] : [...after.difference(before)],
+            ];
+            expect({ plugin, lost, gained }).toEqual({ plugin, lost: [], gained: [] });
+          }
+          expect(alarms(live.findings).filter(isLasting)).toEqual(alarms(paused.findings));
+          expect(Object.keys(live.lacks).filter((name) => name !== "triage")).toEqual([]);
+        },
+        CAPTURE_TIME,
+      );
+    }
   });

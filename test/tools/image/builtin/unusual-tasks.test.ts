@@ -63,6 +63,16 @@ test("a zombie has no memory, a process outlives its main thread, and an unlinke
   expect(await run("malfind")).toMatchObject({ complete: true, rows: [{ pid: playing("rwx").pid }] });
 });
 
+test("a list that does not close after its newest process lacks nothing", async () => {
+  const { processes } = linuxTruth();
+  const run = await edited(({ kernel, set, task }) => {
+    const newest = kernel.global("init_task", "task_struct").follow("tasks.prev");
+    set(newest.member("next"), task("server").member("tasks").address);
+  });
+  const { complete, rows } = await run("pslist");
+  expect([complete, rows.map(({ pid }) => pid)]).toEqual([true, processes.map(({ pid }) => pid)]);
+});
+
 test("a broken list, absent arguments and a lost tree are gaps that cost nothing else", async () => {
   const run = await edited(({ set, task }) => {
     set(task("server").member("tasks.next"), 0xdead000000000100n);
