@@ -8,7 +8,7 @@ import { pluginRows, type QueryContext } from "./tables";
 /** Other plugins only repeat their times. */
 const DATED: Readonly<Record<Os, readonly string[]>> = {
   linux: ["host", "pslist", "cmdscan", "dmesg", "cached_files"],
-  windows: ["pslist", "netscan", "dlllist"],
+  windows: ["pslist", "netscan"],
   mac: ["pslist", "cmdscan"],
 };
 
