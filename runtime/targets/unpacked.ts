@@ -1,10 +1,10 @@
 // Unpacks compressed cores and images. A copy has no name, so it is private and goes however the server ends.
-import { closeSync, ftruncateSync, writeSync } from "node:fs";
+import { closeSync, ftruncateSync, readSync, writeSync } from "node:fs";
 import { basename } from "node:path";
 import { limits } from "../../generated/limits";
 import type { Call } from "../contract";
 import { DECODERS } from "../formats/compression/decoders";
-import { CutShort } from "../formats/compression/stream";
+import { CutShort, PART_BYTES } from "../formats/compression/stream";
 import { identify } from "../formats/identify";
 import {
   type ByteSource,
@@ -76,9 +76,12 @@ export class UnpackedCopy {
     const { packed, format } = this;
     const pause = pacer(call.signal);
     let reached = 0;
+    // Each decoder is done with one part before it reads the next.
+    const input = new Uint8Array(PART_BYTES);
     const source: ByteSource = (offset, length) => {
       reached = offset;
-      return packed.source(offset, length);
+      if (length !== PART_BYTES || offset < 0) return packed.source(offset, length);
+      return input.subarray(0, readSync(packed.descriptor(), input, 0, length, offset));
     };
     try {
       for await (const part of DECODERS[format]?.(source, packed.size) ?? []) {
