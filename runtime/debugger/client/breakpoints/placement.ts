@@ -5,7 +5,8 @@ import { decodeInstructions } from "../../../arch/arch";
 import { SIGACTION_REGISTERS, X86_64 } from "../../../arch/x86/x86";
 import { type Call, parseInteger, toHex } from "../../../contract";
 import type { DebugInfo } from "../../../debuginfo/debug-info";
-import { parseScript } from "../../../debuginfo/expression/script";
+import { ARGUMENTS, namesIn, parseScript } from "../../../debuginfo/expression/script";
+import { unlessDamaged } from "../../../formats/go/tables";
 import { quoted, ToolError } from "../../../support/errors";
 import { pacer } from "../../../support/pacing";
 import { ElfModule } from "../../../symbols/elf-module";
@@ -120,11 +121,19 @@ async function sitesOf({ location, kind }: BreakpointSpec, lookup: Lookup): Prom
   return sites;
 }
 
+/** For an address in Go code. */
+function passesInRegisters({ symbols }: LiveTarget, address: bigint): boolean {
+  const module = symbols.modules().find((one) => one instanceof ElfModule && one.contains(address));
+  const { tables, bias = 0n } = (module instanceof ElfModule && module.go()) || {};
+  const code = unlessDamaged(() => tables?.functionAt(Number(address - bias)));
+  return code !== undefined && unlessDamaged(() => tables?.is(code, "assembly")) === false;
+}
+
 /** A location that no loaded module has gives no addresses, and a `problem`. */
 export async function findPlacement(spec: BreakpointSpec, lookup: Lookup): Promise<Placement & Partial<Bound>> {
   const { target } = lookup;
   // Bad syntax is refused even if the breakpoint is to be pending.
-  parseScript(spec);
+  const script = parseScript(spec);
   const sites = await sitesOf(spec, lookup);
   const located =
     sites.length > 0 ? { addresses: sites.map(({ address }) => address), sites } : await locate(spec, lookup);
@@ -145,6 +154,11 @@ export async function findPlacement(spec: BreakpointSpec, lookup: Lookup): Promi
   const inGo = new Set(
     bound.addresses.filter((address) => target.symbols.codeMapAt(address)?.ownerAt(address) === "go"),
   );
+  const usesArguments = script.log === "arguments" || ARGUMENTS.some((name) => namesIn(script).reserved.has(name));
+  if (usesArguments && inGo.values().some((address) => !passesInRegisters(target, address)))
+    lookup.call.markPartial(
+      "Go's assembly, and Go before 1.17, take arguments on the stack: arg1 to arg6 may not be them.",
+    );
   return { ...bound, sites, inGo, problem: bound.failure?.what };
 }
 
