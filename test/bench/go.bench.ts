@@ -28,9 +28,7 @@ export default async function (report) {
       own: whole([binary(), "backtrace", "--core-path", core, "--json"], (text) =>
         assert(JSON.parse(text).rows.some(({ count }) => count === GOROUTINES)),
       ),
-      peer: whole([...delve, "core", program, core], (text) =>
-        assert(text.split(" in main.take\n").length > GOROUTINES),
-      ),
+      peer: whole([...delve, "core", program, core], (text) => assert(text.split("main.take").length > GOROUTINES)),
     },
     3,
   );

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect } from "bun:test";
 import { closeSync, openSync, readFileSync, writeFileSync, writeSync } from "node:fs";
 import { basename, join } from "node:path";
 import * as fc from "fast-check";
+import { emulatorCore, testOnArm64 } from "../../../support/arm64";
 import { hasKernelCores, startDumpable } from "../../../support/cores";
 import { eventually, GO_TIMEOUT_MS, startProcess } from "../../../support/fixtures";
 import { scratchFolder } from "../../../support/folders";
@@ -255,3 +256,15 @@ test("seeded damage to the tables, the types or the goroutines gives an answer o
   }
   expect(partial).toBeGreaterThan(0);
 });
+
+testOnArm64(
+  "an arm64 core gives its panic, through the signal that caused it",
+  async () => {
+    const exe_path = goProgram(DEBIAN_GO, "service", [STRIPPED], { GOARCH: "arm64", CGO_ENABLED: "0" });
+    const core_path = emulatorCore([exe_path, "nil"], ["-E", "GOTRACEBACK=crash"]);
+    const report = await server.call("crash_report", { core_path, exe_path });
+    expect([report.cause, report.message]).toEqual(["null_dereference", expect.stringContaining("nil pointer")]);
+    expect(namesOf(report).slice(-4)).toEqual(["main.bill", "main.main", "runtime.main", "runtime.goexit"]);
+  },
+  GO_TIMEOUT_MS,
+);
