@@ -196,6 +196,8 @@ export const limits = {
   image_argument_bytes: 2097152,
   /** 30000. Mappings of a Linux image's processes that are kept once read. */
   image_cached_mappings: 30000,
+  /** 1024. Supplementary groups of one process in a Linux image that are listed. */
+  linux_groups: 1024,
   /** 8. Scripts running at once, those that scripts started included. */
   lua_scripts: 8,
   /** 256MiB. What one script may hold in Lua values. */

@@ -1,5 +1,7 @@
 // Who a process runs as: the host's accounts, and the parts of `struct cred` that have names.
+import { limits } from "../../generated/limits";
 import type { TypedObject } from "../memory/object";
+import { ToolError } from "../support/errors";
 import { cachedLines, hostRoot, PathWalker } from "./dentries";
 import { type LinuxKernel, type OnGap, orGap, required } from "./kernel";
 
@@ -55,10 +57,18 @@ export function capabilityNames(set: bigint): string {
 
 const NGROUPS_MAX = 65_536;
 
-export function groupsOf(cred: TypedObject): number[] {
+/** Throws if the list is damaged. Many processes can share one, so a long one is cut. */
+export function groupsOf(cred: TypedObject, onGap: OnGap): number[] {
   const info = required(cred, "group_info");
-  const length = Math.min(info.number("ngroups"), NGROUPS_MAX);
-  return Array.from({ length }, (_, index) => info.member("gid").item(index).number());
+  const count = info.number("ngroups");
+  const length = count > NGROUPS_MAX ? 0 : Math.min(count, limits.linux_groups);
+  const groups = Array.from({ length }, (_, index) => info.member("gid").item(index).number());
+  // The kernel keeps them sorted.
+  if (count < 0 || count > NGROUPS_MAX || groups.some((gid, index) => gid < (groups[index - 1] ?? 0))) {
+    throw new ToolError("malformed", "Its group_info is damaged", "The image is damaged there");
+  }
+  if (length < count) onGap(`A list of ${count} groups was cut at the limit linux_groups, ${length}.`);
+  return groups;
 }
 
 const AUDIT_UID_UNSET = 0xffff_ffff;

@@ -22,7 +22,7 @@ export const plugin = builtinPlugin("credentials", (context) => {
       egid: cred.number("egid"),
       sgid: cred.number("sgid"),
       fsgid: cred.number("fsgid"),
-      groups: orGap(`The groups of pid ${owner.pid}`, onGap, () => groupsOf(cred).join(",")) || undefined,
+      groups: orGap(`The groups of pid ${owner.pid}`, onGap, () => groupsOf(cred, onGap).join(",")) || undefined,
       login_uid,
       login_user: names.get(login_uid),
       terminal: orGap(`The terminal of pid ${owner.pid}`, onGap, () => terminalOf(task)),

@@ -52,8 +52,13 @@ export function machineChecks(truth, rowsOf) {
         });
       }
       const logins = all.map(([row]) => `${row.login_user} ${row.terminal}`);
-      for (const line of truth.commands.who.trim().split("\n"))
-        expect(logins).toContain(line.replace(/ .*?(pts\/\d+).*/, " $1"));
+      const sessions = Array.from(
+        truth.commands.who.matchAll(/^(\S+) .*?(pts\/\d+)/gm),
+        ([, user, line]) => `${user} ${line}`,
+      );
+      expect(logins).toEqual(expect.arrayContaining(sessions));
+      const people = truth.commands.who.match(/^\S+/gm);
+      expect(all.map(([row]) => row.login_user)).toEqual(expect.arrayContaining(people));
     },
 
     async "namespaces and containers"() {
