@@ -28,13 +28,8 @@ export function gateArguments(spec: ToolSpec, redacts: boolean, docs: GateDocs):
 }
 
 export const ROW_ARGUMENTS: Fields = {
-  filter: {
-    type: "text",
-    optional: true,
-    max: 1024,
-    doc: "Keep rows in which some cell holds this text, in any case.",
-  },
-  limit: { type: "integer", optional: true, min: 1, doc: "Most rows on the first page (default: about 8 KB of them)." },
+  filter: { type: "text", optional: true, max: 1024, doc: "Keep rows holding this text, in any case." },
+  limit: { type: "integer", optional: true, min: 1, doc: "Rows on the first page. Default: about 8 KB." },
 };
 
 export const JOB_ARGUMENTS: Fields = {

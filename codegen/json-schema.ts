@@ -33,12 +33,18 @@ const BOUND_KEYWORDS: Partial<Record<FieldType, readonly [string, string]>> = {
   list: ["minItems", "maxItems"],
 };
 
+/** Some clients drop `default`, so the description gives it too, unless it is what leaving a thing out means anyway. */
+function argumentDoc({ doc, default: fallback }: Field): string | undefined {
+  if (fallback === undefined || fallback === false) return doc;
+  return `${doc} Default: ${JSON.stringify(fallback)}.`;
+}
+
 function argumentSchema(field: Field): JsonSchema {
   const bounds = BOUND_KEYWORDS[field.type];
   const item = field.of && argumentSchema(field.of);
   return {
     type: JSON_TYPES[field.type],
-    description: field.doc,
+    description: argumentDoc(field),
     enum: field.values,
     default: field.default,
     ...(bounds && { [bounds[0]]: field.min, [bounds[1]]: field.max }),
@@ -63,12 +69,19 @@ function resultSchema(field: Field): JsonSchema {
   const item = field.of && resultSchema(field.of);
   return {
     type: field.type === "value" ? undefined : JSON_TYPES[field.type],
-    description: field.doc,
     ...(field.type === "list" ? { items: item } : { additionalProperties: field.of?.type === "any" || item }),
-    properties: field.fields && mapValues(field.fields, resultSchema),
   };
 }
 
 export const inputSchema = (tool: ToolModel): JsonSchema => argumentsSchema(tool.input);
 
-export const outputSchema = (tool: ToolModel): JsonSchema => resultSchema({ type: "record", fields: tool.reply });
+const recordSchema = (fields: Fields): JsonSchema => ({ type: "object", properties: mapValues(fields, resultSchema) });
+
+/**
+ * Names and types of the reply's fields and of a row's columns. Every client pays for the list, so meanings and
+ * deeper members are left to the manual, and `overflow` to the warning that comes with it.
+ */
+export function outputSchema({ reply: { overflow: _, ...fields }, row }: ToolModel): JsonSchema {
+  const rows = row && { rows: { type: "array", items: recordSchema(row) } };
+  return { type: "object", properties: { ...mapValues(fields, resultSchema), ...rows } };
+}

@@ -18,9 +18,9 @@ const input = z.strictObject({
   max_frames: argument.integer({ min: 1, max: 4096 }).prefault(64),
   /** Add each frame's variables, briefly. */
   locals: argument.bool().prefault(false),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),

@@ -27,9 +27,9 @@ const input = z.strictObject({
   from_record: argument.integer({ min: 1 }).optional(),
   /** Log records to list. */
   record_count: argument.integer({ max: 1000 }).prefault(20),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),

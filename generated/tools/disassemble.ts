@@ -19,9 +19,9 @@ const input = z.strictObject({
   count: argument.integer({ min: 1, max: 10000 }).prefault(20),
   /** For x86. */
   syntax: argument.enum(["intel", "att"]).prefault("intel"),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
 });
 const output = z.object({

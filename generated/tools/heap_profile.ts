@@ -14,9 +14,9 @@ const input = z.strictObject({
   exact_blocks: argument.integer({ min: 50000, max: 20000000 }).prefault(500000),
   /** Also write the two exports as files in pagewalk's home folder. */
   save: argument.bool().optional(),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),

@@ -10,9 +10,9 @@ const input = z.strictObject({
   hook_id: argument.integer().optional(),
   /** Rows to take. 0 only lists the hooks. */
   max_rows: argument.integer({ max: 100000 }).prefault(10000),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),

@@ -17,9 +17,9 @@ const input = z.strictObject({
   address: argument.address(),
   /** Bytes, rounded up to whole words. */
   length: argument.integer({ min: 1, max: 65536 }).prefault(128),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
 });
 const output = z.object({});

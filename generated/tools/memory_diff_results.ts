@@ -13,9 +13,9 @@ const input = z.strictObject({
   after_result_id: argument.text({ max: 200 }).optional(),
   /** Fields that identify a row, such as pid, offset or name. By default the whole row does. */
   identity_fields: argument.list(argument.text(), { max: 32 }).optional(),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),

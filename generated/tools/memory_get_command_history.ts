@@ -14,9 +14,9 @@ const input = z.strictObject({
   engine: argument.enum(["auto", "builtin", "rust", "vol3"]).prefault("auto"),
   /** Let another engine do what that one cannot. */
   allow_fallback: argument.bool().prefault(true),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),

@@ -3,9 +3,9 @@ import { z } from "zod";
 import { type AnyHost, argument, type Context, type Handler, type Rows, result, type Tool } from "../../runtime/contract";
 
 const input = z.strictObject({
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),

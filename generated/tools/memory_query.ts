@@ -11,9 +11,9 @@ const input = z.strictObject({
   sql: argument.text({ max: 65536 }).optional(),
   /** Table name to result_id. */
   results: argument.map(argument.text({ max: 200 }), { max: 64 }).optional(),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),

@@ -7,9 +7,9 @@ const input = z.strictObject({
   parent: argument.pid().optional(),
   /** Only this process. If the pid was reused, other tools then accept its new owner. */
   pid: argument.pid().optional(),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),

@@ -29,9 +29,9 @@ const input = z.strictObject({
   args: argument.map(argument.any(), { max: 256 }).optional(),
   /** For run. */
   timeout_seconds: argument.number({ max: 3600 }).prefault(30),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),

@@ -8,9 +8,9 @@ const input = z.strictObject({
   job_id: argument.text({ max: 200 }),
   /** How long to wait for the run to end. */
   wait_seconds: argument.number({ max: 40 }).prefault(10),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
 });
 const output = z.object({

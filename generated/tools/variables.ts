@@ -19,9 +19,9 @@ const input = z.strictObject({
   expression: argument.text({ min: 1, max: 1000 }).optional(),
   /** Levels of members and elements. From 3, each also follows one more pointer. */
   depth: argument.integer({ max: 16 }).prefault(3),
-  /** Keep rows in which some cell holds this text, in any case. */
+  /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
-  /** Most rows on the first page (default: about 8 KB of them). */
+  /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
