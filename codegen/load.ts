@@ -1,16 +1,16 @@
 // Reads the specs folder into the model.
 import { join, parse } from "node:path";
 import type { z } from "zod";
-import { clientObjections } from "./client-subset";
-import { isBuiltinType } from "./fields";
-import * as format from "./format";
-import { inputSchema, outputSchema } from "./json-schema";
-import type { Limit, Model, ToolModel } from "./model";
+import { clientObjections } from "../runtime/specs/client-subset";
+import { isBuiltinType } from "../runtime/specs/fields";
+import * as format from "../runtime/specs/format";
+import { inputSchema, outputSchema } from "../runtime/specs/json-schema";
+import type { Limit, Model, ToolModel } from "../runtime/specs/model";
+import { resolvePlugin } from "../runtime/specs/plugins";
+import { readSource, type Source } from "../runtime/specs/source";
+import { resolveTool } from "../runtime/specs/tool";
 import { readCatalogue } from "./plugins/catalogue";
-import { resolvePlugin } from "./plugins/plugins";
 import { resolvePrompt } from "./prompt";
-import { readSource, type Source } from "./source";
-import { resolveTool } from "./tool";
 
 /** Each problem reads `file:line: reason`. */
 export class SpecError extends Error {

@@ -1,13 +1,13 @@
 // What generated/ should hold, and how it differs from what it does.
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import * as docs from "./emit/docs";
+import type { Model } from "../runtime/specs/model";
+import * as docs from "../runtime/specs/reference";
 import * as json from "./emit/json";
 import { pluginRowsModule } from "./emit/plugin-rows";
 import { pluginsModule } from "./emit/plugins";
 import * as tables from "./emit/tables";
 import { toolModule, typesModule } from "./emit/tool-module";
-import type { Model } from "./model";
 
 /** Text by path under generated/. */
 export type Output = ReadonlyMap<string, string>;

@@ -1,9 +1,9 @@
 // Lints a prompt's spec against the tools, and finds which of them each step needs.
 import type { Workflow } from "../runtime/contract";
+import type { PromptSpec } from "../runtime/specs/format";
+import { type ToolModel, walkFields } from "../runtime/specs/model";
+import { checkFileName, type Source } from "../runtime/specs/source";
 import { didYouMean } from "../runtime/support/errors";
-import type { PromptSpec } from "./format";
-import { type ToolModel, walkFields } from "./model";
-import { checkFileName, type Source } from "./source";
 
 const codeWords = (text: string): string[] => [...text.matchAll(/`([^`]*)`/g)].map(([, word = ""]) => word);
 

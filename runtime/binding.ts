@@ -1,6 +1,5 @@
 // Builds what handlers share, and ties each call to its target and backend.
 
-import { tools } from "../generated/registry";
 import { type Call, parseInteger, TARGET_KINDS, type TargetKind, type Tool } from "./contract";
 import { failAsExited } from "./crash/exited";
 import { followModules } from "./debugger/client/breakpoints/breakpoints";
@@ -25,6 +24,7 @@ import { type BoundTool, Pipeline, type Returned } from "./server/pipeline";
 import { type Arguments, isWithinRoots, type Ownership, type Settings } from "./server/policy";
 import { releaseRows } from "./server/results";
 import { newServerState } from "./server/state";
+import { currentTools } from "./specs/tool-list";
 import { ToolError } from "./support/errors";
 import { Cores } from "./targets/core/cores";
 import { LiveProcesses } from "./targets/live/processes";
@@ -226,7 +226,7 @@ export function startRuntime(settings: Settings): Runtime {
     stepper: new Stepper(),
   };
   followModules(services);
-  const pipeline: Pipeline = new Pipeline(tools, services, (tool, input) => bind(tool, input, services));
+  const pipeline: Pipeline = new Pipeline(currentTools, services, (tool, input) => bind(tool, input, services));
   return {
     pipeline,
     async shutdown() {

@@ -2,7 +2,7 @@ import { mkdirSync, renameSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Platform } from "../../runtime/contract";
 import { collectManual } from "../manual/collect";
-import { buildSite } from "../manual/site";
+import { siteAssets } from "../manual/site";
 import { bundledPlugins } from "./plugins";
 import { digestOf } from "./stamp";
 import { windowsBun } from "./windows-bun";
@@ -41,16 +41,16 @@ export async function buildBinary(root: string, platform: Platform): Promise<{ p
   const draft = join(root, `dist/pagewalk-${process.pid}${suffix}`);
   const cross = isWindows ? ({ target: "bun-windows-x64", executablePath: windowsBun(root) } as const) : {};
   mkdirSync(join(root, "dist"), { recursive: true });
-  const manual = collectManual(root);
-  for (const problem of manual.problems) console.error(problem);
+  const { problems, ...manual } = collectManual(root);
+  for (const problem of problems) console.error(problem);
   const { metafile } = await Bun.build({
     entrypoints: [join(root, "runtime/main.ts")],
     // The working folder may be evidence: nothing in it is loaded or run. No import of a plugin fetches a package.
     compile: { ...cross, outfile: draft, autoloadDotenv: false, autoloadBunfig: false, execArgv: ["--no-install"] },
     define: {
       BUNDLED_PLUGINS: JSON.stringify(await bundledPlugins()),
-      MANUAL_PAGES: JSON.stringify(manual.pages),
-      MANUAL_SITE: JSON.stringify([...(await buildSite(manual))]),
+      MANUAL: JSON.stringify(manual),
+      SITE_ASSETS: JSON.stringify(await siteAssets()),
       SOURCE_DIGEST: JSON.stringify(digestOf(root, ["{generated,runtime}/**", "package.json"])),
       "process.platform": JSON.stringify(isWindows ? "win32" : "linux"),
     },

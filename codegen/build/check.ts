@@ -1,9 +1,9 @@
 // What the bundler would let through. This needs the dev dependencies, so the first run of an npm install skips it.
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Model } from "../../runtime/specs/model";
 import { pascalCase } from "../emit/source-file";
 import { loadModel, SpecError } from "../load";
-import type { Model } from "../model";
 import { compare, emit } from "../output";
 
 function staleFiles(root: string, model: Model): string[] {

@@ -1,5 +1,5 @@
 // generated/plugin-rows.ts: each plugin's row on the wire, and what a builtin plugin takes and yields.
-import { type Field, type Fields, type FieldType, type Model, mapValues } from "../model";
+import { type Field, type Fields, type FieldType, type Model, mapValues } from "../../runtime/specs/model";
 import { addConstant, literal, objectLiteral, sourceFile } from "./source-file";
 import { shape } from "./tool-module";
 

@@ -1,7 +1,7 @@
 // generated/plugins.ts, and the routes of a plugin tool.
 import type { WriterFunction } from "ts-morph";
 import type { PluginBackend, Redaction } from "../../runtime/contract";
-import { type Fields, type Model, mapValues, walkFields } from "../model";
+import { type Fields, type Model, mapValues, walkFields } from "../../runtime/specs/model";
 import { addConstant, literal, type Member, objectLiteral, sourceFile } from "./source-file";
 
 const oneALine = (items: readonly unknown[]): string => `[\n${items.map((item) => `${literal(item)},\n`).join("")}]`;

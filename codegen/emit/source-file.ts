@@ -1,13 +1,11 @@
 import { IndentationText, Project, type SourceFile, VariableDeclarationKind, type WriterFunction } from "ts-morph";
+import { generatedFrom } from "../../runtime/specs/reference";
 
 const project = new Project({
   useInMemoryFileSystem: true,
   skipLoadingLibFiles: true,
   manipulationSettings: { indentationText: IndentationText.TwoSpaces },
 });
-
-export const generatedFrom = (source: string): string =>
-  `Generated from ${source} by \`bun run generate\`. Do not edit.`;
 
 /** The text of a TypeScript file that `fill` writes. */
 export function sourceFile(source: string, fill: (file: SourceFile) => void): string {

@@ -1,5 +1,5 @@
 // The small generated modules: the tool registry, toolsets, limits and error codes.
-import { type Model, mapValues } from "../model";
+import { type Model, mapValues } from "../../runtime/specs/model";
 import { addConstant, literal, objectLiteral, pascalCase, sourceFile } from "./source-file";
 
 export const registryModule = ({ tools }: Model): string =>

@@ -1,6 +1,14 @@
 // generated/tools/<name>.ts: a tool's zod schemas, handler type and definition. generated/types.ts: what they share.
 import type { SourceFile, WriterFunction } from "ts-morph";
-import { confinedPaths, type Field, type Fields, type Model, mapValues, membersOf, type ToolModel } from "../model";
+import {
+  confinedPaths,
+  type Field,
+  type Fields,
+  type Model,
+  mapValues,
+  membersOf,
+  type ToolModel,
+} from "../../runtime/specs/model";
 import { pluginBackend, redactionsOf } from "./plugins";
 import { addConstant, literal, objectLiteral, pascalCase, sourceFile } from "./source-file";
 

@@ -1,19 +1,11 @@
 // Gathers the manual's pages from docs/, generated/docs/ and the project's own files, and writes their index.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { ManualPage } from "../../runtime/server/manual/pages";
+import type { Group, Manual, ManualPage } from "../../runtime/server/manual/pages";
 import { INDEX_PAGE, MANUAL_PREFIX } from "../../runtime/server/manual/uri";
 import { decodeText } from "../../runtime/support/text-file";
-import { type Group, groupsIn } from "./groups";
+import { groupsIn } from "./groups";
 import { CONTRIBUTOR_PAGES, pageName, relink } from "./links";
-
-export interface Manual {
-  /** The index is first. */
-  readonly pages: readonly ManualPage[];
-  readonly guides: readonly Group[];
-  readonly toolsets: readonly Group[];
-  readonly problems: readonly string[];
-}
 
 const GENERATED_NOTE = /^<!-- Generated from (\S+) .*-->\s*/;
 const EXAMPLES_NOTE =
@@ -70,7 +62,7 @@ function indexPage(readme: string, guides: readonly Group[], toolsets: readonly 
   return { name: INDEX_PAGE, title: "pagewalk", summary: "Every guide and tool in the manual.", markdown };
 }
 
-export function collectManual(root: string): Manual {
+export function collectManual(root: string): Manual & { readonly problems: readonly string[] } {
   const problems: string[] = [];
   const pages = ["docs/**/*.md", "generated/docs/**/*.md", "*"]
     .flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(root)].sort())

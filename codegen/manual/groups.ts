@@ -1,19 +1,7 @@
 // Reads an index, such as README.md's table of pages, as groups of links.
 import { marked, type Tokens } from "marked";
+import type { Entry, Group } from "../../runtime/server/manual/pages";
 import { MANUAL_PREFIX } from "../../runtime/server/manual/uri";
-
-export interface Entry {
-  readonly name: string;
-  readonly label: string;
-  /** Markdown. */
-  readonly summary: string;
-}
-
-export interface Group {
-  readonly title: string;
-  readonly intro: string;
-  readonly entries: Entry[];
-}
 
 function entryOf(row: readonly Tokens.TableCell[]): Entry | undefined {
   const link = row[0]?.tokens[0];

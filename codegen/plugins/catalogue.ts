@@ -2,8 +2,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import type { PluginSpec } from "../../runtime/specs/format";
+import type { Catalogue, CatalogueEntry } from "../../runtime/specs/model";
 import { messageOf } from "../../runtime/support/errors";
-import type { PluginSpec } from "../format";
 
 /** catalogue.py extracts it from the pinned Volatility, so that generating needs no Python. */
 const FILE = "specs/volatility.jsonl";
@@ -11,11 +12,7 @@ const FILE = "specs/volatility.jsonl";
 const names = z.array(z.string());
 const entryFormat = z.object({ plugin: z.string(), options: names, columns: names });
 
-export type CatalogueEntry = z.output<typeof entryFormat>;
-type Entries = ReadonlyMap<string, CatalogueEntry>;
-export type Catalogue = Readonly<Record<"builtin" | "vol3", Entries>>;
-
-function readVolatility(root: string, problems: string[]): Entries {
+function readVolatility(root: string, problems: string[]): Catalogue["vol3"] {
   try {
     const lines = readFileSync(join(root, FILE), "utf8").trim().split("\n");
     return new Map(lines.map((line) => entryFormat.parse(JSON.parse(line))).map((entry) => [entry.plugin, entry]));

@@ -1,11 +1,11 @@
 // Splits the command line into a command and its flags.
 import { resolve } from "node:path";
-import commands from "../../generated/commands.json";
 import { type Flag, type FlagValues, START_UP_FLAGS } from "../server/policy";
+import type { ToolCommand, ToolFlag } from "../specs/entries";
+import { currentCommands } from "../specs/tool-list";
 import { attempt, didYouMean, quoted, ToolError } from "../support/errors";
 
-export type ToolCommand = (typeof commands)[number];
-type ToolFlag = ToolCommand["flags"][number];
+export type { ToolCommand };
 
 export const OUTPUT_FLAGS: readonly Flag[] = [
   { flag: "--json", doc: "Print the result object, with all its rows." },
@@ -34,7 +34,7 @@ export interface CommandLine {
 }
 
 export const findTool = (name: string | undefined): ToolCommand | undefined =>
-  commands.find((command) => command.name === name?.replaceAll("-", "_"));
+  currentCommands().find((command) => command.name === name?.replaceAll("-", "_"));
 
 const usageError = (what: string, tool: ToolCommand | undefined): ToolError =>
   new ToolError("invalid_argument", what, `See pagewalk ${tool ? `${tool.name} ` : ""}--help`);
@@ -85,7 +85,7 @@ export function parseCommandLine(argv: readonly string[], ownCommands: readonly 
 }
 
 function unknownCommand(word: string, others: readonly string[]): ToolError {
-  const hint = didYouMean(word, [...others, ...commands.map(({ name }) => name)]);
+  const hint = didYouMean(word, [...others, ...currentCommands().map(({ name }) => name)]);
   return usageError(`${quoted(word)} is not a tool or command${hint}`, undefined);
 }
 

@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { serveSite, writeSite } from "../server/manual/site";
-import { siteFiles } from "../server/manual/site-files";
+import { currentSite } from "../server/manual/site-files";
 import { quoted, ToolError } from "../support/errors";
 import { ENDING_SIGNALS } from "../support/platform";
 import { writeOut } from "../support/self";
@@ -18,7 +18,7 @@ async function serveUntilSignalled(port: number | undefined, json: boolean): Pro
   const signalled = new Promise((resolve) => {
     for (const name of ENDING_SIGNALS) process.on(name, resolve);
   });
-  const server = serveSite(siteFiles, port);
+  const server = serveSite(await currentSite(), port);
   const url = `http://${server.hostname}:${server.port}/`;
   await writeOut(`${json ? JSON.stringify({ url }) : `The manual is at ${url} until you press Ctrl-C.`}\n`);
   await signalled;
@@ -34,7 +34,7 @@ export async function docs({ json, force, values }: CommandOptions): Promise<Com
   }
   if (port !== undefined) throw usageError("--port and --out do not go together");
   if (out === "") throw usageError("--out needs a folder");
-  await writeSite(siteFiles, resolve(out), force);
+  await writeSite(await currentSite(), resolve(out), force);
   const index = join(resolve(out), "index.html");
   return { ok: true, text: json ? JSON.stringify({ index }) : `Wrote the manual. Open ${index} in a browser.` };
 }

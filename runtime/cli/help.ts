@@ -1,7 +1,6 @@
-import commands from "../../generated/commands.json";
-import { tools } from "../../generated/registry";
 import { toolsets } from "../../generated/toolsets";
 import { type Flag, START_UP_FLAGS } from "../server/policy";
+import { currentCommands, currentTools } from "../specs/tool-list";
 import { PLATFORM } from "../support/platform";
 import { COMMAND_FLAGS, OUTPUT_FLAGS, type ToolCommand } from "./command-line";
 
@@ -32,12 +31,12 @@ export function commandHelp(command: OwnCommand): string {
 
 export function generalHelp(ownCommands: readonly OwnCommand[]): string {
   const toolSections = Object.entries(toolsets).flatMap(([toolset, { enabled }]) => {
-    const entries = tools
+    const entries = currentTools()
       .filter((tool) => tool.toolset === toolset && tool.platforms.includes(PLATFORM))
       .map(
         ({ name, needsSession }): Entry => [
           needsSession ? `${name} *` : name,
-          commands.find((command) => command.name === name)?.summary ?? "",
+          currentCommands().find((command) => command.name === name)?.summary ?? "",
         ],
       );
     return section(`Tools: ${toolset}${enabled === "optional" ? " (off unless --toolsets names it)" : ""}`, entries);
@@ -59,7 +58,7 @@ export function generalHelp(ownCommands: readonly OwnCommand[]): string {
 
 /** What a command line needs besides the tool's own arguments. */
 function usageNotes(name: string): string[] {
-  const tool = tools.find((known) => known.name === name);
+  const tool = currentTools().find((known) => known.name === name);
   const isOff = Object.entries(toolsets).some(([set, { enabled }]) => set === tool?.toolset && enabled === "optional");
   return [
     name === "lua" && "Give the script as pagewalk lua FILE, on standard input, or with --script.",

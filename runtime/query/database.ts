@@ -4,6 +4,14 @@ import { limits } from "../../generated/limits";
 import { parseInteger } from "../contract";
 import { didYouMean, firstFew, invalidArgument, messageOf, quoted, ToolError } from "../support/errors";
 import {
+  inexactInteger,
+  namesIn,
+  quotedAddresses,
+  quotedName,
+  tokensOf,
+  withAddressesUnquoted,
+} from "../support/sql-text";
+import {
   addressText,
   type CellKind,
   type Column,
@@ -14,7 +22,6 @@ import {
   toSql,
 } from "./cells";
 import type { Statement, TableShape } from "./protocol";
-import { inexactInteger, namesIn, quotedAddresses, quotedName, tokensOf, withAddressesUnquoted } from "./sql-text";
 
 const { SQLITE_OK, SQLITE_DENY, SQLITE_SELECT, SQLITE_RECURSIVE, SQLITE_READ, SQLITE_FUNCTION, SQLITE_PRAGMA } =
   constants;

@@ -1,8 +1,8 @@
 import { limits } from "../../generated/limits";
-import { tools } from "../../generated/registry";
 import type { Call } from "../contract";
 import type { Answer } from "../server/pipeline";
 import type { Arguments } from "../server/policy";
+import { currentTools } from "../specs/tool-list";
 import { ToolError } from "../support/errors";
 import { pacer } from "../support/pacing";
 import { eachRow } from "../support/spill-file";
@@ -31,7 +31,9 @@ export class RunningScope implements ScriptScope, Disposable {
   }
 
   get toolNames(): string[] {
-    return tools.map(({ name }) => name).filter((name) => this.host.pipeline().isOffered(name));
+    return currentTools()
+      .map(({ name }) => name)
+      .filter((name) => this.host.pipeline().isOffered(name));
   }
 
   get plugins(): Plugins {
@@ -62,7 +64,7 @@ export class RunningScope implements ScriptScope, Disposable {
 
   async callTool(name: string, args: Arguments): Promise<ToolResult> {
     this.signal.throwIfAborted();
-    const tool = tools.find((known) => known.name === name && this.host.pipeline().isOffered(name));
+    const tool = currentTools().find((known) => known.name === name && this.host.pipeline().isOffered(name));
     const inherited = tool && {
       ...inheritedFlags(tool, args, this.input),
       ...inheritedTarget(tool, args, this.targetArguments),

@@ -2,9 +2,9 @@
 
 import { z } from "zod";
 import { pluginDefinitions } from "../../generated/plugins";
-import { tools } from "../../generated/registry";
 import { hexWord, isRecord, parseInteger, wireValue } from "../contract";
 import type { Arguments } from "../server/policy";
+import { currentTools } from "../specs/tool-list";
 import type { ScriptValue, ToolResult } from "./plugins/interface";
 
 const mapMembers = (record: object, convert: (member: unknown, name: string) => ScriptValue): ScriptValue =>
@@ -61,7 +61,7 @@ function shortPluginRow({ plugin }: Arguments): z.ZodObject | undefined {
 }
 
 export function exactResult(name: string, args: Arguments, result: ToolResult): ScriptValue {
-  const tool = tools.find((known) => known.name === name);
+  const tool = currentTools().find((known) => known.name === name);
   if (!tool) return fromJson(result);
   const shape = shapeAskedFor(name, args, tool.input);
   const row = (name === "memory_run_plugin" && shortPluginRow(args)) || tool.row;

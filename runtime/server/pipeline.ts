@@ -115,7 +115,7 @@ export class Pipeline implements InnerCalls {
   private readonly running = new Set<RunningCall>();
 
   constructor(
-    private readonly tools: readonly Tool[],
+    private readonly tools: () => readonly Tool[],
     readonly state: ServerState,
     private readonly bind: Binder,
   ) {}
@@ -125,14 +125,14 @@ export class Pipeline implements InnerCalls {
   }
 
   isOffered(name: string): boolean {
-    const tool = this.tools.find((known) => known.name === name);
+    const tool = this.tools().find((known) => known.name === name);
     return tool !== undefined && this.whyNotOffered(tool) === undefined;
   }
 
   /** Throws at once for a call that may not run. */
   admit(name: string, given: unknown, front: Front): AdmittedCall {
     const began = performance.now();
-    const tool = this.tools.find((known) => known.name === name);
+    const tool = this.tools().find((known) => known.name === name);
     // An unknown name is the caller's text, which stays out of the log.
     const logged = (): { front: Front; tool: string; duration_ms: number } => ({
       front,
@@ -238,7 +238,7 @@ export class Pipeline implements InnerCalls {
   private unknownTool(name: string): never {
     const hint = didYouMean(
       name,
-      this.tools.map((tool) => tool.name),
+      this.tools().map((tool) => tool.name),
     );
     throw new ToolError("not_found", `There is no tool ${quoted(name)}${hint}`, "See tools/list, or pagewalk --help");
   }

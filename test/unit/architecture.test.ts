@@ -13,6 +13,7 @@ const ORDER = [
     "crash",
     "valgrind",
     "forensics",
+    "specs",
     "server",
     "query",
     "script",
@@ -84,7 +85,12 @@ test("the server's side of the debugger leaves ptrace to the tracer", () => {
 });
 
 test("libraries stay where they belong", () => {
-  expect(importers(/^(ts-morph|yaml|marked|codegen\/)/)).toEqual([]);
+  expect(importers(/^(ts-morph|codegen\/)/)).toEqual([]);
+  expect(importers(/^yaml$/)).toEqual(["runtime/specs/source.ts"]);
+  expect(importers(/^marked$/)).toEqual(["runtime/server/manual/render.ts"]);
+  expect(
+    importers(/^generated\/(registry|commands|manifest)/).filter((file) => !file.startsWith("runtime/specs/")),
+  ).toEqual([]);
   expect(importers(/^@modelcontextprotocol\/sdk\/server/)).toEqual(["runtime/server/mcp/serve.ts"]);
   expect(importers(/^bun:ffi$/).filter((file) => !file.startsWith("native/"))).toEqual([]);
   expect(imports.filter(({ file }) => file === "runtime/contract.ts").map(({ path }) => path)).toEqual(["zod"]);

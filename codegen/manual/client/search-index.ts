@@ -2,7 +2,7 @@
 import MiniSearch from "minisearch";
 import type { Passage } from "./passage";
 
-/** Defined by the build. */
+/** The binary puts it around this script. */
 declare const PASSAGES: readonly Passage[];
 
 const MOST_HITS = 12;

@@ -9,7 +9,27 @@ export interface ManualPage {
   readonly markdown: string;
 }
 
-/** Defined by the build. */
-declare const MANUAL_PAGES: readonly ManualPage[];
+export interface Entry {
+  readonly name: string;
+  readonly label: string;
+  /** Markdown. */
+  readonly summary: string;
+}
 
-export const manualPages: readonly ManualPage[] = MANUAL_PAGES;
+export interface Group {
+  readonly title: string;
+  readonly intro: string;
+  readonly entries: Entry[];
+}
+
+export interface Manual {
+  /** The index is first. */
+  readonly pages: readonly ManualPage[];
+  readonly guides: readonly Group[];
+  readonly toolsets: readonly Group[];
+}
+
+/** Defined by the build. */
+declare const MANUAL: Manual;
+
+export const currentManual = async (): Promise<Manual> => MANUAL;

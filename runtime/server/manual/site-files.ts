@@ -1,9 +1,43 @@
-// The manual as a web site. Import this on demand: the build puts its whole text here.
+// The manual as the files of a web site. They are rendered here, since the user's tools are in every page's navigation.
+import { layout } from "./layout";
+import { currentManual, type Manual, type ManualPage } from "./pages";
+import type { Passage } from "./passage";
+import { type Rendered, render } from "./render";
+import { INDEX_PAGE } from "./uri";
 
 /** Text by path, with `/` between folders. */
 export type SiteFiles = ReadonlyMap<string, string>;
 
-/** Defined by the build. */
-declare const MANUAL_SITE: readonly (readonly [string, string])[];
+export interface SiteAssets {
+  /** The script that searches `PASSAGES`. */
+  readonly search: string;
+  readonly files: readonly (readonly [path: string, text: string])[];
+}
 
-export const siteFiles: SiteFiles = new Map(MANUAL_SITE);
+/** Defined by the build. */
+declare const SITE_ASSETS: SiteAssets;
+
+/** A guide is found by its sections, and a tool as a whole. The index and the specs only repeat other text. */
+function passagesOf({ name, title }: ManualPage, { sections }: Rendered): Passage[] {
+  const path = `${name}.html`;
+  if (name === INDEX_PAGE || name === "reference/tools") return [];
+  if (name.startsWith("tools/")) {
+    const texts = sections.filter(({ anchor }) => anchor !== "spec" && anchor !== "examples").map(({ text }) => text);
+    return [{ path, title, heading: "", text: texts.join(" ") }];
+  }
+  return sections.map(({ depth, anchor, heading, text }) =>
+    depth === 1 ? { path, title, heading: "", text } : { path: `${path}#${anchor}`, title, heading, text },
+  );
+}
+
+export function siteOf(manual: Manual, { search, files }: SiteAssets): SiteFiles {
+  const pages = manual.pages.map((page) => [page, render(page)] as const);
+  const passages = pages.flatMap(([page, rendered]) => passagesOf(page, rendered));
+  return new Map([
+    ...pages.map(([page, rendered]) => [`${page.name}.html`, layout(manual, page, rendered)] as const),
+    ["assets/search.js", `((PASSAGES) => {\n${search}\n})(${JSON.stringify(passages)});\n`],
+    ...files,
+  ]);
+}
+
+export const currentSite = async (): Promise<SiteFiles> => siteOf(await currentManual(), SITE_ASSETS);

@@ -21,7 +21,8 @@ import { ARTIFACT_PREFIX, type Artifacts } from "../results";
 
 const MIME_TYPE = "text/markdown";
 
-const loadPages = async (): Promise<readonly ManualPage[]> => (await import("../manual/pages")).manualPages;
+const loadPages = async (): Promise<readonly ManualPage[]> =>
+  (await (await import("../manual/pages")).currentManual()).pages;
 
 const listPages = async (): Promise<Resource[]> =>
   (await loadPages()).map(({ name, title, summary }) => ({

@@ -9,7 +9,7 @@ import {
   ListToolsRequestSchema,
   ReadResourceRequestSchema,
 } from "@modelcontextprotocol/sdk/types.js";
-import manifest from "../../../generated/manifest.json";
+import { currentListings } from "../../specs/tool-list";
 import { VERSION } from "../../support/self";
 import type { Progress } from "../jobs";
 import { INDEX_URI } from "../manual/uri";
@@ -40,8 +40,8 @@ export async function serveMcp(pipeline: Pipeline, onConnected?: () => void): Pr
   );
   const { artifacts } = pipeline.state;
   const isOffered = (tool: string): boolean => pipeline.isOffered(tool);
-  server.setRequestHandler(ListToolsRequestSchema, () => ({
-    tools: manifest.tools.filter(({ name }) => isOffered(name)),
+  server.setRequestHandler(ListToolsRequestSchema, async () => ({
+    tools: (await currentListings()).filter(({ name }) => isOffered(name)),
   }));
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
     const progressToken = params._meta?.progressToken;

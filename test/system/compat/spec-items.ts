@@ -1,8 +1,8 @@
 // The part of the contract that comes from the specs, and the spec format itself.
 import { z } from "zod";
-import { fieldFormat, pluginFormat, promptFormat, toolFormat } from "../../../codegen/format";
-import { isRequired } from "../../../codegen/model";
 import { argument } from "../../../runtime/contract";
+import { fieldFormat, pluginFormat, promptFormat, toolFormat } from "../../../runtime/specs/format";
+import { isRequired } from "../../../runtime/specs/model";
 
 /** Lowering one of these would refuse a file or a request that worked. */
 const LIMITS_ON_USERS_FILES = [

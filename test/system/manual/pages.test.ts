@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { collectManual } from "../../../codegen/manual/collect";
 import { CONTRIBUTOR_PAGES } from "../../../codegen/manual/links";
-import { buildSite } from "../../../codegen/manual/site";
+import { siteAssets } from "../../../codegen/manual/site";
 import { tools } from "../../../generated/registry";
+import { siteOf } from "../../../runtime/server/manual/site-files";
 import { root } from "../../support/folders";
 import { projectCopy } from "../../support/project-copy";
 import { filesIn, writeManual } from "./support";
@@ -77,7 +78,7 @@ test("README.md orders and groups the guides, and one that it leaves out is stil
     "Project: project/readme",
   ]);
   expect(manual.problems).toEqual(["docs/a.md: the link to gone.md is broken"]);
-  expect((await buildSite(manual)).get("a.html")).toContain(
+  expect(siteOf(manual, await siteAssets()).get("a.html")).toContain(
     '<h1 id="café">Café</h1>\n<p><a href="b.html#b">b</a>, code (<code>main.ts</code> in the source), gone, <code>f[1](x)</code>, &lt;script&gt;</p>',
   );
 });

@@ -1,6 +1,6 @@
 // Arguments derived from a tool's spec: calls that its schema accepts, and calls with one fault.
 import * as fc from "fast-check";
-import { isRequired, mapValues } from "../../../codegen/model";
+import { isRequired, mapValues } from "../../../runtime/specs/model";
 import { ANYWHERE, DATA, FUNCTIONS, INERT_WORDS, KEYS, PATHS, ROW_KEYS, TARGETS, TEXT } from "./pools";
 
 const oneOf = (values) => fc.constantFrom(...values);

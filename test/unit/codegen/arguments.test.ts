@@ -2,9 +2,9 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { toolPage } from "../../../codegen/emit/docs";
 import { toolModule, typesModule } from "../../../codegen/emit/tool-module";
 import { loadModel } from "../../../codegen/load";
+import { toolPage } from "../../../runtime/specs/reference";
 import { scratchFolder } from "../../support/folders";
 import { projectCopy } from "../../support/project-copy";
 import { oneTool } from "../../unit/server/one-tool";

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { clientObjections } from "../../../codegen/client-subset";
 import { loadModel } from "../../../codegen/load";
 import manifest from "../../../generated/manifest.json";
+import { clientObjections } from "../../../runtime/specs/client-subset";
 import { root } from "../../support/folders";
 import { projectCopy } from "../../support/project-copy";
 

@@ -32,7 +32,11 @@ export function oneTool(run, overrides = {}, flags = {}) {
     ...overrides,
   };
   const state = newServerState(parseSettings(new Map(Object.entries(flags))));
-  const pipeline = new Pipeline([tool], state, () => ({ run: async (call) => run(call) }));
+  const pipeline = new Pipeline(
+    () => [tool],
+    state,
+    () => ({ run: async (call) => run(call) }),
+  );
   const call = (input = {}, { signal = new AbortController().signal, onProgress, jobAfterMs } = {}) =>
     callTool(pipeline, { name: "probe", input, signal, onProgress }, jobAfterMs);
   return { ...state, pipeline, call };

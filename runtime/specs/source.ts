@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { join, parse } from "node:path";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
-import { messageOf } from "../runtime/support/errors";
-import { decodeText } from "../runtime/support/text-file";
+import { messageOf } from "../support/errors";
+import { decodeText } from "../support/text-file";
 
 type KeyPath = readonly PropertyKey[];
 

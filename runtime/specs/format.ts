@@ -1,6 +1,6 @@
 // The spec format. YAML is read with the failsafe schema, so every scalar arrives here as text.
 import { z } from "zod";
-import { parseInteger, TARGET_KINDS, type TargetKind } from "../runtime/contract";
+import { parseInteger, TARGET_KINDS, type TargetKind } from "../contract";
 
 const UNITS: Record<string, number> = {
   KiB: 2 ** 10,

@@ -1,6 +1,6 @@
 // Turns fields as written into fields of the model, reporting what makes no sense.
-import { argument } from "../runtime/contract";
-import { didYouMean } from "../runtime/support/errors";
+import { argument } from "../contract";
+import { didYouMean } from "../support/errors";
 import { type FieldSpec, quantityOf } from "./format";
 import { typedLiteral } from "./literals";
 import { type Field, type Fields, type FieldType, mapValues, walkFields } from "./model";

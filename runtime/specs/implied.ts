@@ -1,5 +1,5 @@
 // The arguments and result fields that follow from a spec's other keys, and that the pipeline deals with.
-import { type Gate, TARGET_KINDS } from "../runtime/contract";
+import { type Gate, TARGET_KINDS } from "../contract";
 import type { GateDocs, ToolSpec } from "./format";
 import type { Field, Fields } from "./model";
 

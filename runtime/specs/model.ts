@@ -10,7 +10,7 @@ import type {
   PluginBackend,
   TargetKind,
   Workflow,
-} from "../runtime/contract";
+} from "../contract";
 import type { LuaSpec } from "./format";
 
 export type FieldType = keyof typeof argument;
@@ -80,6 +80,15 @@ export interface PluginModel {
   readonly row: Fields;
   readonly backend: PluginBackend;
 }
+
+export interface CatalogueEntry {
+  readonly plugin: string;
+  readonly options: readonly string[];
+  readonly columns: readonly string[];
+}
+
+/** The plugins that a route may name. */
+export type Catalogue = Readonly<Record<"builtin" | "vol3", ReadonlyMap<string, CatalogueEntry>>>;
 
 export interface Toolset {
   readonly enabled: "always" | "default" | "optional";

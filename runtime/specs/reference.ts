@@ -1,9 +1,11 @@
-// generated/docs/: the Markdown reference.
-import { type PluginBackend, TARGET_KINDS } from "../../runtime/contract";
-import { describeChoice } from "../../runtime/support/errors";
-import { type Field, type Fields, isRequired, type Model, type ToolModel, walkFields } from "../model";
-import { generatedFrom } from "./source-file";
+// The Markdown reference: generated/docs/, and the page of each tool of the user's.
+import { type PluginBackend, TARGET_KINDS } from "../contract";
+import { describeChoice } from "../support/errors";
+import { type Field, type Fields, isRequired, type Model, type ToolModel, walkFields } from "./model";
 import { typeLabel } from "./type-label";
+
+export const generatedFrom = (source: string): string =>
+  `Generated from ${source} by \`bun run generate\`. Do not edit.`;
 
 const code = (text: string): string => `\`${text}\``;
 const fenced = (value: unknown): string => `\`\`\`json\n${JSON.stringify(value)}\n\`\`\``;

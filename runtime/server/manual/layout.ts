@@ -1,10 +1,9 @@
 // What surrounds every page: the header, the navigation and the page's outline.
-import type { ManualPage } from "../../runtime/server/manual/pages";
-import { INDEX_PAGE, SITE_TITLE } from "../../runtime/server/manual/uri";
-import { VERSION } from "../../runtime/support/self";
-import type { Manual } from "./collect";
-import type { Group } from "./groups";
+
+import { VERSION } from "../../support/self";
+import type { Group, Manual, ManualPage } from "./pages";
 import { hrefFrom, type Rendered } from "./render";
+import { INDEX_PAGE, SITE_TITLE } from "./uri";
 
 const escaped = Bun.escapeHTML;
 const icon = (shapes: string): string => `<svg viewBox="0 0 24 24" aria-hidden="true">${shapes}</svg>`;

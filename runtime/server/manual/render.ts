@@ -1,8 +1,8 @@
 // One page's Markdown as HTML, and as the plain text that is searched.
 import { posix } from "node:path";
 import { Marked, type Token, type Tokens } from "marked";
-import type { ManualPage } from "../../runtime/server/manual/pages";
-import { MANUAL_PREFIX } from "../../runtime/server/manual/uri";
+import type { ManualPage } from "./pages";
+import { MANUAL_PREFIX } from "./uri";
 
 export interface Section {
   readonly depth: number;

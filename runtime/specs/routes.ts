@@ -1,10 +1,9 @@
 // Turns the systems of a plugin backend into routes, reporting names that the spec or an engine lacks.
-import type { CellSource, Conditions, PluginBackend, RouteOption, RoutePlan, SystemPlan } from "../../runtime/contract";
-import { didYouMean } from "../../runtime/support/errors";
-import type { CellSpec, RouteSpec, SystemSpec, SystemsSpec } from "../format";
-import { type Fields, mapValues } from "../model";
-import type { Site } from "../source";
-import type { Catalogue, CatalogueEntry } from "./catalogue";
+import type { CellSource, Conditions, PluginBackend, RouteOption, RoutePlan, SystemPlan } from "../contract";
+import { didYouMean } from "../support/errors";
+import type { CellSpec, RouteSpec, SystemSpec, SystemsSpec } from "./format";
+import { type Catalogue, type CatalogueEntry, type Fields, mapValues } from "./model";
+import type { Site } from "./source";
 
 interface PluginScope {
   readonly input: Fields;

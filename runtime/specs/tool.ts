@@ -1,13 +1,13 @@
 // Builds one tool's model from its spec, reporting keys that disagree with each other.
 import { basename, dirname } from "node:path";
-import type { Backend, Choice } from "../runtime/contract";
-import { RESERVED_COMMANDS, RESERVED_FLAGS } from "../runtime/support/cli-names";
+import type { Backend, Choice } from "../contract";
+import { RESERVED_COMMANDS, RESERVED_FLAGS } from "../support/cli-names";
 import { resolveFields, type SharedTypes } from "./fields";
 import { effects, type GateDocs, quantityOf, type ToolSpec } from "./format";
 import * as implied from "./implied";
 import { typedArguments } from "./literals";
 import { type Fields, mapValues, type ToolModel, type Toolset, walkFields } from "./model";
-import { type PluginSurroundings, resolvePluginTool } from "./plugins/plugins";
+import { type PluginSurroundings, resolvePluginTool } from "./plugins";
 import { checkFileName, type Site, type Source } from "./source";
 
 export interface Surroundings extends PluginSurroundings {

@@ -1,4 +1,4 @@
-import type { Field } from "../model";
+import type { Field } from "./model";
 
 /** A field's type as people read it, in docs and help. */
 export function typeLabel({ type, of, values }: Field): string {

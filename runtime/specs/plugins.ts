@@ -1,12 +1,11 @@
 // specs/plugins/: the plugins whose columns are the same on every engine and system.
-import type { PluginBackend } from "../../runtime/contract";
-import { didYouMean } from "../../runtime/support/errors";
-import { resolveFields, type SharedTypes } from "../fields";
-import type { PluginSpec, ToolSpec } from "../format";
-import type { Fields, PluginModel } from "../model";
-import { checkFileName, type Source } from "../source";
-import type { Catalogue } from "./catalogue";
+import type { PluginBackend } from "../contract";
+import { didYouMean } from "../support/errors";
+import { resolveFields, type SharedTypes } from "./fields";
+import type { PluginSpec, ToolSpec } from "./format";
+import type { Catalogue, Fields, PluginModel } from "./model";
 import { resolveSystems } from "./routes";
+import { checkFileName, type Source } from "./source";
 
 export interface PluginSurroundings {
   readonly catalogue: Catalogue;
