@@ -278,6 +278,16 @@ export const limits = {
   case_rows: 2000000,
   /** 10s. For another server to finish a write to the same case. */
   case_wait: 10000,
+  /** 1000. Rows of one table in a report, and its events of each kind. */
+  report_rows: 1000,
+  /** 1000. Findings in a report, worst first. */
+  report_findings: 1000,
+  /** 3000. Processes in a report's tree. Those with findings are kept first. */
+  report_processes: 3000,
+  /** 100. Different stacks in a report. */
+  report_stacks: 100,
+  /** 1000. One text in a report. */
+  report_text_characters: 1000,
   /** 4MiB. The file of a saved script. */
   saved_script_bytes: 4194304,
   /** 4096. Length of one pattern or text to search for. */

@@ -6,6 +6,7 @@ import { tool as toolMemoryGetResultPage } from "./tools/memory_get_result_page"
 import { tool as toolMemoryGetStatus } from "./tools/memory_get_status";
 import { tool as toolMemoryReadArtifact } from "./tools/memory_read_artifact";
 import { tool as toolMemoryReleaseResult } from "./tools/memory_release_result";
+import { tool as toolReport } from "./tools/report";
 import { tool as toolChildIo } from "./tools/child_io";
 import { tool as toolChildren } from "./tools/children";
 import { tool as toolMaps } from "./tools/maps";
@@ -84,6 +85,7 @@ export const tools: readonly Tool[] = [
   toolMemoryGetStatus,
   toolMemoryReadArtifact,
   toolMemoryReleaseResult,
+  toolReport,
   toolChildIo,
   toolChildren,
   toolMaps,

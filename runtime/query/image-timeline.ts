@@ -6,7 +6,7 @@ import type { Os } from "../targets/image/image";
 import { pluginRows, type QueryContext } from "./tables";
 
 /** Other plugins only repeat their times. */
-const DATED: Readonly<Record<Os, readonly string[]>> = {
+export const DATED: Readonly<Record<Os, readonly string[]>> = {
   linux: ["host", "pslist", "cmdscan", "dmesg", "cached_files"],
   windows: ["pslist", "netscan"],
   mac: ["pslist", "cmdscan"],

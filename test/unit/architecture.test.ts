@@ -16,6 +16,7 @@ const ORDER = [
     "specs",
     "server",
     "query",
+    "report",
     "script",
     "plugins",
     "handlers",

@@ -17,6 +17,7 @@ interface Means {
   readonly call: Call;
   readonly tracer: Tracer;
   readonly debugInfo: DebugInfo;
+  readonly settings: { readonly toolsets: readonly string[] };
 }
 
 function wantedByStacks(target: LiveTarget | CoreTarget, { call, tracer, debugInfo }: Means): Promise<WantedFile[]> {
@@ -29,7 +30,9 @@ function wantedByStacks(target: LiveTarget | CoreTarget, { call, tracer, debugIn
 
 /** Gives the target as it is with those files. A live process runs on while they arrive. */
 export async function downloadSymbols<Kind extends LiveTarget | CoreTarget>(target: Kind, means: Means): Promise<Kind> {
-  const { call } = means;
+  const { call, settings } = means;
+  // `report` gets here whichever toolsets are on, and must not pause a process that it is about to refuse.
+  if (!settings.toolsets.includes("debug")) return target;
   const downloads = new Downloads(call);
   let wanted: WantedFile[] = [];
   for (let round = 0, isNew = true; isNew && round < MOST_ROUNDS; round++) {

@@ -9,7 +9,7 @@ testWithWine("the default tools on Windows are these", async () => {
   expect(server.tools.map(({ name }) => name).sort()).toEqual(
     `backtrace child_io children core_dump crash_report disassemble maps mem_chain mem_inspect mem_read mem_refine mem_search mem_write
     memory_cancel_job memory_get_job memory_get_result_page memory_get_status memory_read_artifact
-    memory_release_result modules process_info processes registers run lua scripts heap variables
+    memory_release_result modules process_info processes registers run lua scripts heap variables report
     memory_analyze_image memory_close_session memory_describe_plugin memory_export_symbols memory_full_triage memory_list_plugins
     memory_list_sessions memory_query memory_run_plugin`
       .split(/\s+/)

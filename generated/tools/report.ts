@@ -1,0 +1,57 @@
+// Generated from specs/core/report.yaml by `bun run generate`. Do not edit.
+import { z } from "zod";
+import { type AnyHost, argument, type Context, type Handler, result, type Tool } from "../../runtime/contract";
+
+const input = z.strictObject({
+  /** A live process. */
+  pid: argument.pid().optional(),
+  /** An ELF core or minidump, even compressed. */
+  core_path: argument.path().optional(),
+  /** The core's program, if it has moved. */
+  exe_path: argument.path().optional(),
+  /** Folder with its libraries and debug files. */
+  sysroot: argument.path().optional(),
+  /** A machine's memory image. */
+  image_path: argument.path().optional(),
+  /** Its ISF symbol file or folder; kept for later calls. */
+  symbols_path: argument.path().optional(),
+  /** Return a job_id at once. */
+  background: argument.bool().optional(),
+  /** Confirms that the result may hold secrets. */
+  allow_sensitive: argument.bool().optional(),
+  /** Allows downloading symbols. */
+  allow_network: argument.bool().optional(),
+});
+const output = z.object({
+  /** What the page concludes. */
+  summary: result.text(),
+  /** The page, as an artifact. */
+  uri: result.text(),
+  /** In bytes. */
+  size: result.integer(),
+  /** Hash of the page. */
+  sha256: result.text(),
+});
+
+export type ReportInput = z.output<typeof input>;
+export type ReportOutput = z.input<typeof output>;
+export type ReportHandler<Host extends AnyHost> = Handler<ReportInput, ReportOutput, Context<Host, "live" | "core" | "image">>;
+
+export const tool: Tool = {
+  name: "report",
+  toolset: "core",
+  effect: "control",
+  baseEffect: "read",
+  timeoutMs: 3600000,
+  gates: [],
+  platforms: ["linux", "windows"],
+  targets: ["live", "core", "image"],
+  needsSession: false,
+  backend: { kind: "handler" },
+  choices: [],
+  confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
+  redactions: [],
+  byteFields: [],
+  input: input,
+  output: output,
+};
