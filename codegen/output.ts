@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { dirname, join } from "node:path";
 import type { Model } from "../runtime/specs/model";
 import * as docs from "../runtime/specs/reference";
+import { clientsPage } from "./emit/clients";
 import * as json from "./emit/json";
 import { pluginRowsModule } from "./emit/plugin-rows";
 import { pluginsModule } from "./emit/plugins";
@@ -33,6 +34,7 @@ export function emit(model: Model): Output {
     ["examples.json", json.examples(model)],
     ["spec.schema.json", json.specSchema()],
     ["docs/README.md", docs.indexPage(model)],
+    ["docs/clients.md", clientsPage()],
     ["docs/plugins.md", docs.pluginsPage(model)],
     ["docs/lua.md", docs.luaPage(model)],
     ["docs/prompts.md", docs.promptsPage(model)],

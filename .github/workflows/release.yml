@@ -23,11 +23,11 @@ jobs:
           # The release reads licence texts from /usr/share/doc, which an image may exclude.
           sudo rm -f /etc/dpkg/dpkg.cfg.d/excludes
           sudo apt-get update
-          sudo apt-get install -y --no-install-recommends gcc-mingw-w64-x86-64-win32 zip
+          sudo apt-get install -y --no-install-recommends gcc-mingw-w64-x86-64-win32 xz-utils zip
       - run: npm run release
       - name: Run the Linux binary from its archive
         run: |
-          tar -xzf dist/release/*.tar.gz -C "$RUNNER_TEMP" --strip-components=1
+          tar -xJf dist/release/*.tar.xz -C "$RUNNER_TEMP" --strip-components=1
           "$RUNNER_TEMP/pagewalk" --version
       - run: gh release create "$GITHUB_REF_NAME" dist/release/* --draft --generate-notes
         env:

@@ -5,11 +5,21 @@ import type { Group, Manual, ManualPage } from "../../runtime/server/manual/page
 import { INDEX_PAGE, MANUAL_PREFIX } from "../../runtime/server/manual/uri";
 import { decodeText } from "../../runtime/support/text-file";
 import { groupsIn } from "./groups";
+import { guidesFor } from "./guides";
 import { CONTRIBUTOR_PAGES, pageName, relink } from "./links";
 
 const GENERATED_NOTE = /^<!-- Generated from (\S+) .*-->\s*/;
 const EXAMPLES_NOTE =
   "The tests run each example. A word that starts with `$` stands for something that they make, such as a process.";
+const START = `[Install](${MANUAL_PREFIX}install) it, then [set up your client](${MANUAL_PREFIX}reference/clients) or use it from a shell:
+
+\`\`\`sh
+pagewalk doctor
+pagewalk config claude-code
+pagewalk crash_report --core-path core
+\`\`\`
+
+Below are the [guides](#guides) and the [tools](#tools).`;
 /** Where the pages go that README.md does not list, by the start of their names. */
 const OTHER_GROUPS = { "reference/": "Reference", "project/": "Project", "": "More" };
 
@@ -43,6 +53,16 @@ function withUnlisted(listed: readonly Group[], unlisted: readonly ManualPage[])
   return groups;
 }
 
+/** The links go before the table of the tool's facts. */
+function withGuides(page: ManualPage, pages: readonly ManualPage[], toolsets: readonly Group[]): ManualPage {
+  const toolset = toolsets.find(({ entries }) => entries.some(({ name }) => name === page.name));
+  if (!toolset) return page;
+  const links = guidesFor(page.title, toolset.title)
+    .flatMap((guide) => pages.filter(({ name }) => name === guide))
+    .map(({ name, title }) => `[${title}](${MANUAL_PREFIX}${name})`);
+  return { ...page, markdown: page.markdown.replace(/^(?=\| Toolset )/m, `Guide: ${links.join(" · ")}\n\n`) };
+}
+
 function indexPage(readme: string, guides: readonly Group[], toolsets: readonly Group[]): ManualPage {
   const section = ({ title, intro, entries }: Group): string[] => [
     `### ${title}`,
@@ -52,11 +72,11 @@ function indexPage(readme: string, guides: readonly Group[], toolsets: readonly 
   const blocks = [
     "# pagewalk",
     readme.split("\n\n").find((block) => /^\w/.test(block)),
-    `The [README](${MANUAL_PREFIX}project/readme) gets you started. Below are the [tools](#tools) and the [guides](#guides).`,
-    "## Tools",
-    ...toolsets.flatMap(section),
+    START,
     "## Guides",
     ...guides.flatMap(section),
+    "## Tools",
+    ...toolsets.flatMap(section),
   ];
   const markdown = `${blocks.filter(Boolean).join("\n\n")}\n`;
   return { name: INDEX_PAGE, title: "pagewalk", summary: "Every guide and tool in the manual.", markdown };
@@ -81,6 +101,9 @@ export function collectManual(root: string): Manual & { readonly problems: reado
   const summaries = new Map(entries.map(({ name, summary }) => [name, summary]));
   const unlisted = pages.filter(({ name }) => !summaries.has(name));
   const guides = withUnlisted(listed, unlisted);
-  const summarised = pages.map((page) => ({ ...page, summary: summaries.get(page.name) ?? "" }));
+  const summarised = pages.map((page) => ({
+    ...withGuides(page, pages, toolsets),
+    summary: summaries.get(page.name) ?? "",
+  }));
   return { pages: [indexPage(readme, guides, toolsets), ...summarised], guides, toolsets, problems };
 }

@@ -24,7 +24,7 @@ export function pageName(file: string): string | undefined {
 }
 
 // Code comes first, so that what only looks like a link inside it is passed over.
-const CODE_OR_LINK = /^ *(`{3,})[\s\S]*?^ *\1|(`+)[^`][\s\S]*?\2|\[((?:`[^`]*`|[^[\]`])*)\]\(([^\s)]+)\)/gm;
+const CODE_OR_LINK = /^ *(`{3,})[\s\S]*?^ *\1|(`+)[^`][\s\S]*?\2|!?\[((?:`[^`]*`|[^[\]`])*)\]\(([^\s)]+)\)/gm;
 const HAS_SCHEME = /^[a-z][a-z+.-]*:/i;
 
 /** A link to a file that is not a page becomes its path, since the reader may have only the binary. */
@@ -37,6 +37,8 @@ export function relink(root: string, file: string, markdown: string, problems: s
       problems.push(`${file}: the link to ${href} is broken`);
       return label;
     }
+    // The binary holds no pictures.
+    if (whole.startsWith("!")) return "";
     const name = pageName(target);
     if (name) return `[${label}](${MANUAL_PREFIX}${name}${anchor ? `#${anchor}` : ""})`;
     return label.includes(target) ? label : `${label} (\`${target}\` in the source)`;

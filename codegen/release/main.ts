@@ -10,7 +10,7 @@ import { buildNative } from "../build/native";
 import { thirdPartyLicences } from "./licences";
 
 const ARCHIVERS: Readonly<Record<Platform, { extension: string; argv: readonly string[] }>> = {
-  linux: { extension: "tar.gz", argv: ["tar", "--owner=0", "--group=0", "--mode=u=rwX,go=rX", "--sort=name", "-czf"] },
+  linux: { extension: "tar.xz", argv: ["tar", "--owner=0", "--group=0", "--mode=u=rwX,go=rX", "--sort=name", "-cJf"] },
   windows: { extension: "zip", argv: ["zip", "-qrX"] },
 };
 
@@ -41,8 +41,8 @@ async function pack(platform: Platform): Promise<string> {
   return `${name}.${extension}`;
 }
 
-const missing = Object.values(ARCHIVERS).find(({ argv: [program = ""] }) => !Bun.which(program));
-if (missing) throw new Error(`${missing.argv[0]} was not found. Install it.`);
+const missing = ["tar", "xz", "zip"].find((program) => !Bun.which(program));
+if (missing) throw new Error(`${missing} was not found. Install it.`);
 checkSources(root);
 const archives = await Promise.all([pack("linux"), pack("windows")]);
 await Bun.$`sha256sum ${archives} > SHA256SUMS`.cwd(stage);

@@ -4,54 +4,15 @@ import { type FlagValues, parseSettings, START_UP_FLAGS } from "../server/policy
 import { didYouMean, quoted, ToolError } from "../support/errors";
 import { homeFolder } from "../support/home";
 import { byPlatform } from "../support/platform";
+import { CLIENTS, type Client, commonSettings, type Entry, settingsText, whereIs } from "./clients";
 import type { CommandOptions, CommandReport } from "./command";
 
-interface Entry {
-  readonly command: string;
-  readonly args: readonly string[];
-  readonly env?: Readonly<Record<string, string>>;
-}
-
-interface Client {
-  readonly file: string;
-  format(entry: Entry, asJson: boolean): string;
-}
-
-const json = (value: unknown): string => JSON.stringify(value, null, 2);
-const commonFormat = (entry: Entry): string => json({ mcpServers: { pagewalk: entry } });
-
-function codexFormat(entry: Entry, asJson: boolean): string {
-  if (asJson) return json({ mcp_servers: { pagewalk: entry } });
-  const { env, ...launch } = entry;
-  // A JSON string, or a list of them, is valid TOML too.
-  const table = (name: string, fields: object): string =>
-    [`[${name}]`, ...Object.entries(fields).map(([key, value]) => `${key} = ${JSON.stringify(value)}`)].join("\n");
-  return [table("mcp_servers.pagewalk", launch), ...(env ? [table("mcp_servers.pagewalk.env", env)] : [])].join("\n\n");
-}
-
-const CLIENTS: ReadonlyMap<string, Client> = new Map(
-  Object.entries({
-    "claude-code": { file: ".mcp.json in your project", format: commonFormat },
-    "claude-desktop": {
-      file: `${byPlatform({ linux: "~/.config/Claude/", windows: "%APPDATA%\\Claude\\" })}claude_desktop_config.json`,
-      format: commonFormat,
-    },
-    codex: { file: "~/.codex/config.toml", format: codexFormat },
-    cursor: { file: "~/.cursor/mcp.json", format: commonFormat },
-    gemini: { file: "~/.gemini/settings.json", format: commonFormat },
-    pi: { file: "~/.pi/agent/mcp.json", format: commonFormat },
-    vscode: {
-      file: ".vscode/mcp.json in your project",
-      format: (entry: Entry) => json({ servers: { pagewalk: { type: "stdio", ...entry } } }),
-    },
-    windsurf: { file: "~/.codeium/windsurf/mcp_config.json", format: commonFormat },
-  }),
-);
 const NAMES = [...CLIENTS.keys()];
 
 const ANY_CLIENT: Client = {
+  title: "Any client",
   file: `your client's mcp.json, or name the client: ${NAMES.join(", ")}`,
-  format: commonFormat,
+  settings: commonSettings,
 };
 
 function chosenClient([name, extra]: readonly string[]): Client {
@@ -83,6 +44,7 @@ export function config({ operands, values, json: asJson }: CommandOptions): Comm
     // Clients pass on little of their own environment.
     ...(process.env.PAGEWALK_HOME ? { env: { PAGEWALK_HOME: homeFolder() } } : {}),
   };
-  console.error(`Merge this into ${client.file}.`);
-  return { text: client.format(entry, asJson), ok: true };
+  const file = byPlatform({ linux: client.file, windows: client.windowsFile ?? client.file });
+  console.error(`Merge this into ${file}${whereIs(client)}.`);
+  return { text: settingsText(client, entry, asJson ? "json" : undefined), ok: true };
 }

@@ -9,8 +9,9 @@ function addCopyButton(block: Element): void {
   const button = element("button", { type: "button", textContent: "Copy", ariaLive: "polite" });
   button.addEventListener("click", async () => {
     const code = block.querySelector("code") ?? block;
+    const commands = [...code.querySelectorAll("kbd")].map(({ textContent }) => textContent);
     try {
-      await navigator.clipboard.writeText(code.textContent);
+      await navigator.clipboard.writeText(commands.join("\n") || code.textContent);
       button.textContent = "Copied";
     } catch {
       getSelection()?.selectAllChildren(code);
@@ -24,7 +25,16 @@ function addCopyButton(block: Element): void {
 function startMenu(): void {
   const button = byId("menu-button");
   const list = byId("page-list");
-  button.addEventListener("click", () => button.setAttribute("aria-expanded", String(button.ariaExpanded !== "true")));
+  // Not scrollIntoView, after which Tab would pass over the skip link.
+  function showCurrentPage(): void {
+    list.scrollTop = (list.querySelector<HTMLElement>("[aria-current]")?.offsetTop ?? 0) - list.clientHeight / 2;
+  }
+  button.addEventListener("click", () => {
+    button.ariaExpanded = String(button.ariaExpanded !== "true");
+    showCurrentPage();
+    // The rest of the header lies between the button and the list. A closed list takes no focus.
+    list.focus({ preventScroll: true });
+  });
   document.addEventListener("keydown", ({ key }) => {
     if (key !== "Escape" || button.ariaExpanded !== "true") return;
     button.ariaExpanded = "false";
@@ -32,8 +42,7 @@ function startMenu(): void {
   });
   // A search hit may lie on this same page, behind the menu.
   byId("search-box").addEventListener("focus", () => button.setAttribute("aria-expanded", "false"));
-  // Not scrollIntoView, after which Tab would pass over the skip link.
-  list.scrollTop = (list.querySelector<HTMLElement>("[aria-current]")?.offsetTop ?? 0) - list.clientHeight / 2;
+  showCurrentPage();
 }
 
 const root = new URL("..", (document.currentScript as HTMLScriptElement).src);

@@ -3,7 +3,7 @@
 import { VERSION } from "../../support/self";
 import type { Group, Manual, ManualPage } from "./pages";
 import { hrefFrom, type Rendered } from "./render";
-import { INDEX_PAGE, SITE_TITLE } from "./uri";
+import { INDEX_PAGE, NOT_FOUND_PAGE, SITE_TITLE } from "./uri";
 
 const escaped = Bun.escapeHTML;
 const icon = (shapes: string): string => `<svg viewBox="0 0 24 24" aria-hidden="true">${shapes}</svg>`;
@@ -19,7 +19,10 @@ function groupHtml({ title, entries }: Group, current: string, isOpen: boolean):
   return `<details${open}><summary>${escaped(title)}</summary><ul>${links.join("")}</ul></details>`;
 }
 
-const navigation = ({ guides, toolsets }: Manual, current: string): string => `<nav id="page-list" aria-label="Manual">
+const navigation = (
+  { guides, toolsets }: Manual,
+  current: string,
+): string => `<nav id="page-list" aria-label="Manual" tabindex="-1">
 <p>Guides</p>
 ${guides.map((group, index) => groupHtml(group, current, index === 0 && current === INDEX_PAGE)).join("\n")}
 <p>Tools</p>
@@ -64,7 +67,7 @@ export function layout(manual: Manual, { name, title }: ManualPage, rendered: Re
 </header>
 <div class="columns">
 ${navigation(manual, name)}
-<main id="main-content" tabindex="-1"${isHome ? ' class="home"' : ""}>
+<main id="main-content" tabindex="-1"${isHome || name === NOT_FOUND_PAGE ? ' class="home"' : ""}>
 ${rendered.html}</main>
 ${outline(rendered)}
 </div>

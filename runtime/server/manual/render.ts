@@ -55,6 +55,10 @@ function sectionsOf(tokens: readonly Token[]): Section[] {
   return sections;
 }
 
+const LONG_CODE = /<code>[^<]{17,}<\/code>/g;
+/** A table is as wide as its longest words, so a long name may break between its parts. */
+const withBreaks = (code: string): string => code.replace(/(?<=[._])(?=\w)/g, "<wbr>");
+
 /** Each cell carries its column's name, by which a narrow screen shows a row as a block. */
 function tableHtml({ header, rows }: Tokens.Table, inline: (tokens: Token[]) => string): string {
   const names = header.map(({ tokens }) => escaped(tokens.map(plainText).join("")));
@@ -65,9 +69,21 @@ function tableHtml({ header, rows }: Tokens.Table, inline: (tokens: Token[]) => 
   }
   const head = header.map(({ tokens }) => `<th scope="col">${inline(tokens)}</th>`).join("");
   const cell = ({ tokens }: Tokens.TableCell, at: number): string =>
-    `<td data-name="${names[at]}">${inline(tokens)}</td>`;
+    `<td data-name="${names[at]}">${inline(tokens).replace(LONG_CODE, withBreaks)}</td>`;
   const body = rows.map((row) => `<tr>${row.map(cell).join("")}</tr>`).join("\n");
   return `<div class="table"><table><thead><tr>${head}</tr></thead><tbody>${body}</tbody></table></div>\n`;
+}
+
+// A command follows a prompt, and goes on over a line's end inside quotes or after a backslash.
+const COMMAND = /(?<=^(?:\$|pagewalk>) )((?:'[^']*'|"(?:\\[\s\S]|[^"\\])*"|\\[\s\S]|.)+)/m;
+/** Blocks in these languages are a program's output, whose columns would not survive wrapping. */
+const OUTPUT_LANGUAGES = ["", "console", "text"];
+
+/** The commands of a session are marked, so that they can be copied alone. */
+function codeHtml({ text, lang = "" }: Tokens.Code): string {
+  const parts = lang === "console" ? text.split(COMMAND) : [text];
+  const html = parts.map((part, at) => (at % 2 === 1 ? `<kbd>${escaped(part)}</kbd>` : escaped(part))).join("");
+  return `<div class="code${OUTPUT_LANGUAGES.includes(lang) ? " output" : ""}"><pre><code>${html}</code></pre></div>\n`;
 }
 
 export function render({ name, markdown }: ManualPage): Rendered {
@@ -91,7 +107,7 @@ export function render({ name, markdown }: ManualPage): Rendered {
       table(token): string {
         return tableHtml(token, (cell) => this.parser.parseInline(cell));
       },
-      code: ({ text }) => `<div class="code"><pre><code>${escaped(text)}</code></pre></div>\n`,
+      code: codeHtml,
       // The pages hold no markup, so <name> is meant as text.
       html: ({ text }) => (text.startsWith("<!--") ? "" : escaped(text)),
     },

@@ -3,7 +3,7 @@ import { layout } from "./layout";
 import { currentManual, type Manual, type ManualPage } from "./pages";
 import type { Passage } from "./passage";
 import { type Rendered, render } from "./render";
-import { INDEX_PAGE } from "./uri";
+import { INDEX_PAGE, INDEX_URI, MANUAL_PREFIX, NOT_FOUND_PAGE } from "./uri";
 
 /** Text by path, with `/` between folders. */
 export type SiteFiles = ReadonlyMap<string, string>;
@@ -20,7 +20,7 @@ declare const SITE_ASSETS: SiteAssets;
 /** A guide is found by its sections, and a tool as a whole. The index and the specs only repeat other text. */
 function passagesOf({ name, title }: ManualPage, { sections }: Rendered): Passage[] {
   const path = `${name}.html`;
-  if (name === INDEX_PAGE || name === "reference/tools") return [];
+  if ([INDEX_PAGE, NOT_FOUND_PAGE, "reference/tools"].includes(name)) return [];
   if (name.startsWith("tools/")) {
     const texts = sections.filter(({ anchor }) => anchor !== "spec" && anchor !== "examples").map(({ text }) => text);
     return [{ path, title, heading: "", text: texts.join(" ") }];
@@ -30,8 +30,17 @@ function passagesOf({ name, title }: ManualPage, { sections }: Rendered): Passag
   );
 }
 
+function notFoundPage({ guides }: Manual): ManualPage {
+  const title = "No such page";
+  const links = guides[0]?.entries.map(
+    ({ name, label, summary }) => `- [${label}](${MANUAL_PREFIX}${name}) ${summary}`,
+  );
+  const advice = `Search the manual from the box above, see [every page](${INDEX_URI}), or begin with one of these.`;
+  return { name: NOT_FOUND_PAGE, title, summary: "", markdown: [`# ${title}`, advice, ...(links ?? [])].join("\n") };
+}
+
 export function siteOf(manual: Manual, { search, files }: SiteAssets): SiteFiles {
-  const pages = manual.pages.map((page) => [page, render(page)] as const);
+  const pages = [...manual.pages, notFoundPage(manual)].map((page) => [page, render(page)] as const);
   const passages = pages.flatMap(([page, rendered]) => passagesOf(page, rendered));
   return new Map([
     ...pages.map(([page, rendered]) => [`${page.name}.html`, layout(manual, page, rendered)] as const),

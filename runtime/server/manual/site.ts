@@ -6,7 +6,7 @@ import { dirname, extname, join } from "node:path";
 import { attempt, messageOf, quoted, systemCode, ToolError } from "../../support/errors";
 import { writeWhole } from "../../support/whole-file";
 import type { SiteFiles } from "./site-files";
-import { SITE_TITLE } from "./uri";
+import { NOT_FOUND_PAGE, SITE_TITLE } from "./uri";
 
 const LOOPBACK = "127.0.0.1";
 // A browser remembers the theme per port, so the same one is tried first each time.
@@ -40,8 +40,10 @@ function respond(files: SiteFiles, { method, headers, url }: Request): Response 
   if (method !== "GET" && method !== "HEAD") return reply(405, "The manual can only be read.\n");
   const path = URL.parse(url)?.pathname.slice(1) || "index.html";
   const text = files.get(unescaped(path));
-  if (text === undefined) return reply(404, "The manual has no such page. Its index is at /.\n");
-  return reply(200, text, MEDIA_TYPES[extname(path)]);
+  if (text !== undefined) return reply(200, text, MEDIA_TYPES[extname(path)]);
+  // It stands in for a page at any depth, so its links must start from the root.
+  const notFound = files.get(`${NOT_FOUND_PAGE}.html`)?.replace(/ (href|src)="(?!#)/g, ' $1="/');
+  return reply(404, notFound ?? "", "text/html");
 }
 
 function unescaped(path: string): string {

@@ -1,7 +1,8 @@
 // One tools/call request: its progress, its cancellation, and its turning into a job.
 
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import { type CallToolResult, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { limits } from "../../../generated/limits";
+import { currentTools } from "../../specs/tool-list";
 import { asToolError } from "../../support/errors";
 import { Job, type Progress, type Reply } from "../jobs";
 import type { Delivery, Pipeline } from "../pipeline";
@@ -159,6 +160,8 @@ export async function callTool(
     return { content: [{ type: "text", text: JSON.stringify(structuredContent) }], structuredContent };
   } catch (error) {
     const { message } = asToolError(error);
+    // The protocol keeps `isError` for the failures of a tool that exists.
+    if (!currentTools().some(({ name }) => name === request.name)) throw new McpError(ErrorCode.InvalidParams, message);
     const { maxReply } = pipeline.state.settings;
     // The end of a message holds the next step, so the middle goes.
     const half = Math.floor(maxReply / 2) - 1;

@@ -46,7 +46,6 @@ test("success is structured content repeated as text; failure is text with a cod
   expect(failure.content[0].text).toMatch(
     /^invalid_argument: pid must be an integer.*address is required.*did you mean address\?.*mem_read takes pid/,
   );
-  expect(await server.fail("mem_raed")).toMatch(/^not_found: .*did you mean mem_read/);
   expect(await server.fail("memory_get_job", { job_id: "job-0", wait_seconds: 41 })).toContain("limit of 40");
   for (const [tool, input] of [
     ["memory_get_job", { job_id: "x" }],
@@ -126,7 +125,7 @@ test("the log records each call, and nothing that a call sent or read", async ()
   const pid = await runVault(server);
   const reply = await server.raw("mem_read", { pid, address: "vault", length: 4 });
   await server.fail("mem_read", { pid, address: "hunter2" });
-  await server.fail("hunter2");
+  await expect(server.raw("hunter2")).rejects.toThrow("not_found");
   const [read, missed] = logOf(home).slice(2);
   expect(read).toEqual({
     version: 1,

@@ -1,7 +1,10 @@
 import { expect, test } from "bun:test";
+import { SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/sdk/types.js";
 import Ajv from "ajv";
 import { tools } from "../../../generated/registry";
-import { startServer } from "../../support/server";
+import { startProcess } from "../../support/fixtures";
+import { root } from "../../support/folders";
+import { binary, startServer } from "../../support/server";
 import { startWindowsServer, testWithWine } from "../../support/wine";
 
 function expectSmallList(server) {
@@ -37,4 +40,26 @@ test("output schemas are valid and name every field and column; defaults are in 
     .filter((schema) => (schema.default ?? false) !== false);
   expect(defaulted.length).toBeGreaterThan(20);
   for (const schema of defaulted) expect(schema.description).toEndWith(` Default: ${JSON.stringify(schema.default)}.`);
+});
+
+test("an unknown tool is a protocol error, and one that is off is a failed call", async () => {
+  await using server = await startServer();
+  expect(await server.raw("mem_raed").catch((error) => error)).toMatchObject({
+    code: -32602,
+    message: expect.stringMatching(/not_found: .*did you mean mem_read/),
+  });
+  expect(await server.fail("hook_read")).toContain("--toolsets");
+});
+
+test("the docs name the protocol versions that are served", async () => {
+  const guide = await Bun.file(`${root}/docs/calling.md`).text();
+  const versions = /^## Protocol\n\n(.+?)\n\n/ms.exec(guide)[1].match(/\d{4}-\d\d-\d\d/g);
+  expect(versions).toEqual(SUPPORTED_PROTOCOL_VERSIONS);
+  await using server = startProcess([binary()]);
+  for (const protocolVersion of [...versions, "2099-01-01"]) {
+    const params = { protocolVersion, capabilities: {}, clientInfo: { name: "test", version: "0" } };
+    await server.writeLine(JSON.stringify({ jsonrpc: "2.0", id: protocolVersion, method: "initialize", params }));
+    const { result } = JSON.parse(await server.readLine());
+    expect(result.protocolVersion).toBe(versions.includes(protocolVersion) ? protocolVersion : versions[0]);
+  }
 });

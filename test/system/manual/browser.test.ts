@@ -2,11 +2,15 @@ import { afterAll, expect } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { CLIENTS } from "../../../runtime/cli/clients";
 import { testWith } from "../../support/needs";
+import { binary, cli } from "../../support/server";
 import { filesIn, launchBrowser, serveManual, writeManual } from "./support";
 
 const test = testWith("chromium");
 const PHONE = { viewport: { width: 360, height: 740 } };
+
+const DESKTOP = { viewport: { width: 1280, height: 800 } };
 
 let started;
 afterAll(async () => {
@@ -30,7 +34,7 @@ async function visit(path, { fromFiles = false, ...options } = {}) {
     await context.close();
     expect(faults).toEqual([]);
   }
-  return { page, base, folder, [Symbol.asyncDispose]: leave };
+  return { page, base, folder, faults, [Symbol.asyncDispose]: leave };
 }
 
 const focused = (page) => page.evaluate(() => document.activeElement.id || document.activeElement.className);
@@ -124,24 +128,125 @@ test("every text colour has a contrast of 4.5 on every background, in both theme
   }
 });
 
-test("on a phone the menu leads to the pages, and none scrolls sideways", async () => {
+test("on a phone the menu leads to the pages", async () => {
   await using visitor = await visit("tools/run.html", PHONE);
-  const { page, base, folder } = visitor;
+  const { page, base } = visitor;
   const menu = page.getByRole("navigation", { name: "Manual" });
   expect(await menu.isVisible()).toBe(false);
   await page.getByRole("button", { name: "Pages" }).click();
   await menu.getByRole("link", { name: "maps", exact: true }).click();
   await page.waitForURL(`${base}tools/maps.html`);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
-  // Each page's text goes into this one, since loading them all takes too long.
-  const pages = filesIn(folder, "**/*.html").map((file) => [file, readFileSync(join(folder, file), "utf8")]);
-  const tooWide = await page.evaluate(
-    (texts) =>
-      texts.flatMap(([file, html]) => {
-        document.querySelector("main").outerHTML = /<main.*<\/main>/s.exec(html)[0];
-        return document.documentElement.scrollWidth > innerWidth ? file : [];
-      }),
-    pages,
-  );
-  expect(tooWide).toEqual([]);
 });
+
+test("the open menu takes the keyboard, and Escape gives it back", async () => {
+  await using visitor = await visit("tools/run.html", PHONE);
+  const { page } = visitor;
+  for (const key of ["Tab", "Tab", "Enter", "Tab", "Tab"]) await page.keyboard.press(key);
+  expect(await page.locator("#page-list :focus").isVisible()).toBe(true);
+  await page.keyboard.press("Escape");
+  expect([await focused(page), await page.locator("#page-list").isVisible()]).toEqual(["menu-button", false]);
+});
+
+test("a search finds the guide, through slips, other words and whole questions", async () => {
+  await using visitor = await visit("index.html");
+  const { page } = visitor;
+  for (const [query, guide] of [
+    ["crahs", "crashes"],
+    ["laek", "leaks"],
+    ["segfault", "crashes"],
+    ["--read-only", "security"],
+    ["how do I find a leak", "leaks"],
+    ["why does my program hang?", "crashes"],
+    ["memory leaks", "leaks"],
+    ["brekpoint", "debugging"],
+    ["--only-children", "security"],
+    ["vs code", "clients"],
+  ]) {
+    await page.getByRole("combobox").fill(query);
+    await page.getByRole("status").waitFor();
+    const hits = await page.getByRole("option").evaluateAll((links) => links.map(({ pathname }) => pathname));
+    expect(hits.slice(0, 3).join(" "), query).toContain(`/${guide}.html`);
+  }
+});
+
+test("a console block copies its commands alone, each whole", async () => {
+  await using visitor = await visit("crashes.html");
+  const { page, base } = visitor;
+  async function copyFirst() {
+    await page.locator(".code:has(kbd) button").first().press("Enter");
+    await page.getByRole("button", { name: "Copied" }).waitFor();
+    return page.evaluate(() => navigator.clipboard.readText());
+  }
+  expect(await copyFirst()).toMatch(/^ulimit -c unlimited; .*\npagewalk crash_report .*core$/);
+  await page.goto(`${base}investigating.html`);
+  expect(await copyFirst()).toMatch(/^pagewalk memory_query .*"\n +SELECT [^"]+"$/);
+});
+
+test("the home page leads to each client's entry, as `config` prints it", async () => {
+  await using visitor = await visit("index.html");
+  const { page } = visitor;
+  await page.getByRole("link", { name: "set up your client" }).press("Enter");
+  await page.getByRole("heading", { name: "VS Code" }).waitFor();
+  const printed = [...CLIENTS.keys()].map(async (name) => {
+    const { stdout } = await cli(["config", name], { env: { PAGEWALK_HOME: undefined } });
+    return stdout.trim().replace(binary(), "/path/to/pagewalk");
+  });
+  expect(await page.locator("pre").allTextContents()).toEqual(await Promise.all(printed));
+});
+
+for (const [device, options] of Object.entries({ phone: PHONE, desktop: DESKTOP })) {
+  test(`the home page opens with how to start, on a ${device}`, async () => {
+    await using visitor = await visit("index.html", options);
+    const main = visitor.page.getByRole("main");
+    const links = ["Install", "set up your client"].map((name) => main.getByRole("link", { name, exact: true }));
+    for (const step of [...links, main.locator("pre")]) {
+      const { y, height } = await step.first().boundingBox();
+      expect(y + height).toBeLessThan(options.viewport.height);
+    }
+  });
+
+  test(`searching leaves the article where it is, and a link's target clears the header, on a ${device}`, async () => {
+    await using visitor = await visit("leaks.html", options);
+    const { page, base } = visitor;
+    await page.evaluate(() => scrollTo(0, 2000));
+    await page.keyboard.press("/");
+    await page.keyboard.type("heap");
+    await page.getByRole("status").waitFor();
+    for (const key of ["ArrowUp", "ArrowDown", "Escape"]) await page.keyboard.press(key);
+    expect(await page.evaluate(() => scrollY)).toBe(2000);
+    await page.goto(`${base}security.html#secrets`);
+    const { height } = await page.getByRole("banner").boundingBox();
+    expect((await page.locator(":target").boundingBox()).y).toBeGreaterThan(height);
+  });
+
+  test(`nothing but a program's output scrolls sideways, on a ${device}`, async () => {
+    await using visitor = await visit("tools/run.html", options);
+    const { page, folder } = visitor;
+    // Each page's text goes into this one, since loading them all takes too long.
+    const pages = filesIn(folder, "**/*.html").map((file) => [file, readFileSync(join(folder, file), "utf8")]);
+    const tooWide = await page.evaluate(
+      (texts) =>
+        texts.flatMap(([file, html]) => {
+          document.querySelector("main").outerHTML = /<main.*<\/main>/s.exec(html)[0];
+          const boxes = [...document.querySelectorAll("html, .table, .facts dd, .code:not(.output) pre")];
+          return boxes.some(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth) ? file : [];
+        }),
+      pages,
+    );
+    expect(tooWide).toEqual([]);
+  });
+
+  test(`a wrong address gets a page with links and search, on a ${device}`, async () => {
+    await using visitor = await visit("install", options);
+    const { page, base, faults } = visitor;
+    await page.getByRole("main").getByRole("link", { name: "Install" }).press("Enter");
+    await page.waitForURL(`${base}install.html`);
+    expect((await page.goto(`${base}tools/deep/er`)).status()).toBe(404);
+    await page.keyboard.press("/");
+    await page.keyboard.type("mem_read");
+    await page.keyboard.press("Enter");
+    await page.waitForURL(`${base}tools/mem_read.html`);
+    expect(faults.splice(0)).toEqual([expect.stringContaining("404"), expect.stringContaining("404")]);
+  });
+}

@@ -53,6 +53,7 @@ test("the home page lists every guide, and every tool under its toolset; a tool'
     expect(home.split("<h3").find((part) => part.includes(`>${toolset}</h3>`))).toContain(`href="tools/${name}.html"`);
     const page = read(`tools/${name}.html`);
     expect(valuesOf(page, "h2", "id")).toEqual(expect.arrayContaining(["arguments", "result", "examples", "spec"]));
+    expect(page, name).toMatch(/<p>Guide: <a href="\.\.\/[a-z-]+\.html">/);
     for (const fact of ["Gates", "Timeout", "Backend", "Platforms"]) expect(page).toContain(`<dt>${fact}</dt>`);
     expect(page).toContain(Bun.escapeHTML(readFileSync(join(root, `specs/${toolset}/${name}.yaml`), "utf8").trimEnd()));
   }

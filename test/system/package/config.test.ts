@@ -1,6 +1,8 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { description, version } from "../../../package.json";
+import registryEntry from "../../../server.json";
 import { scratchFolder } from "../../support/folders";
 import { binary, cli, startServer } from "../../support/server";
 import { hostPath, testWithWine, windowsBinary, windowsCli } from "../../support/wine";
@@ -28,6 +30,22 @@ test("VS Code and Codex get their own formats", async () => {
   const { stdout } = await config(["codex", "--read-only"], { env });
   expect(Bun.TOML.parse(stdout)).toEqual({ mcp_servers: { pagewalk: { ...entry, args: ["--read-only"], env } } });
   expect(JSON.parse((await config(["codex", "--json"])).stdout)).toEqual({ mcp_servers: { pagewalk: entry } });
+});
+
+test("opencode takes one list of words, and Zed its own key", async () => {
+  const env = { PAGEWALK_HOME: "/a b" };
+  const entryFor = async (client) => JSON.parse((await config([client, "--read-only"], { env })).stdout);
+  expect(await entryFor("opencode")).toEqual({
+    mcp: { pagewalk: { type: "local", command: [binary(), "--read-only"], environment: env } },
+  });
+  expect(await entryFor("zed")).toEqual({
+    context_servers: { pagewalk: { command: binary(), args: ["--read-only"], env } },
+  });
+});
+
+test("server.json agrees with package.json, within the registry's bounds", () => {
+  expect(registryEntry).toMatchObject({ version, description, name: expect.stringMatching(/^[a-z\d.-]+\/pagewalk$/i) });
+  expect(description.length).toBeLessThanOrEqual(100);
 });
 
 test("the entry has real paths and the start-up flags, and starts a server that obeys them", async () => {

@@ -19,6 +19,7 @@ const HOLDERS = {
 
 testWith(
   "x86_64-w64-mingw32-gcc",
+  "xz",
   "zip",
   "unzip",
   "dpkg",
@@ -28,8 +29,8 @@ testWith(
     const folder = scratchFolder("release");
     expect(bunRun(root, "release", folder)).toMatchObject({ exitCode: 0 });
     const [linux, windows] = ["linux", "windows"].map((system) => `pagewalk-${version}-${system}-x64`);
-    expect(await Bun.$`sha256sum -c SHA256SUMS`.cwd(folder).text()).toBe(`${linux}.tar.gz: OK\n${windows}.zip: OK\n`);
-    await Bun.$`tar -xzf ${linux}.tar.gz && unzip -q ${windows}.zip`.cwd(folder);
+    expect(await Bun.$`sha256sum -c SHA256SUMS`.cwd(folder).text()).toBe(`${linux}.tar.xz: OK\n${windows}.zip: OK\n`);
+    await Bun.$`tar -xJf ${linux}.tar.xz && unzip -q ${windows}.zip`.cwd(folder);
 
     for (const [name, program] of [
       [linux, "pagewalk"],
