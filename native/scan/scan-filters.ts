@@ -1,13 +1,4 @@
-/** Matches where `(data & mask) == (bytes & mask)`. */
-export interface Pattern {
-  readonly bytes: Uint8Array;
-  readonly mask: Uint8Array;
-  /**
-   * Makes it match any unsigned integer of 1, 2, 4 or 8 bytes from `bytes` to this much above. A search cannot mix such
-   * intervals with other patterns.
-   */
-  readonly span?: bigint;
-}
+import type { Pattern } from "./scan-pattern";
 
 /** How many adjacent bytes of each pattern a filter tests. */
 export const PROBES = 4;
@@ -26,10 +17,15 @@ export type Filter = readonly Bucket[];
 /** Roughly the cycles per byte that a further filter costs, for each pattern that it takes in. */
 const FURTHER_FILTER_COST = 0.015;
 
-function nibblesOf({ bytes, mask }: Pattern, anchor: number): number[] {
+/** Older filters are full enough, and trying them all would take quadratic time. */
+const OPEN_FILTERS = 4;
+
+function nibblesOf({ bytes, mask, sets }: Pattern, anchor: number): number[] {
   return Array.from({ length: 2 * PROBES }, (_, i) => {
     const shift = i < PROBES ? 0 : 4;
     const offset = anchor + (i % PROBES);
+    const flags = sets?.[offset];
+    if (flags) return flags.reduce((set, flag, byte) => set | (flag << ((byte >> shift) & 15)), 0);
     const care = ((mask[offset] ?? 0) >> shift) & 15;
     const value = ((bytes[offset] ?? 0) >> shift) & care;
     let set = 0;
@@ -54,14 +50,16 @@ function costOf(nibbles: readonly number[], members: number): number {
 const union = (a: readonly number[], b: readonly number[]): number[] => a.map((set, i) => set | (b[i] ?? 0));
 const emptyBucket = (): Bucket => ({ nibbles: Array(2 * PROBES).fill(0), members: [] });
 
-/** Puts each pattern in the bucket where it adds least cost, or in a new filter if that is cheaper. */
-export function fillFilters(patterns: readonly Pattern[], anchors: readonly number[]): Filter[] {
+/** Puts each pattern that has an anchor in the bucket where it adds least cost, or in a new filter if that is cheaper. */
+export function fillFilters(patterns: readonly Pattern[], anchors: ReadonlyMap<number, number>): Filter[] {
   const filters: Filter[] = [];
   for (const [index, pattern] of patterns.entries()) {
-    const own = nibblesOf(pattern, anchors[index] ?? 0);
+    const anchor = anchors.get(index);
+    if (anchor === undefined) continue;
+    const own = nibblesOf(pattern, anchor);
     let best: Bucket | undefined;
     let bestCost = costOf(own, 1) + FURTHER_FILTER_COST;
-    for (const bucket of filters.flat()) {
+    for (const bucket of filters.slice(-OPEN_FILTERS).flat()) {
       const { nibbles, members } = bucket;
       const added = costOf(union(nibbles, own), members.length + 1) - costOf(nibbles, members.length);
       if (added >= bestCost) continue;

@@ -1,5 +1,5 @@
 // Finds patterns in bytes. A cheap test on each pattern's rarest bytes proposes starts, and a full
-// comparison confirms them. The rare bytes lie at any offset, so matches are marked first and reported after.
+// comparison confirms them. The rare bytes lie at any offset, so matches are gathered, sorted and then reported.
 #include "scan.h"
 
 #include <string.h>
@@ -9,7 +9,7 @@ struct window {
   const uint8_t *data;
   size_t length, starts;
   uint64_t address;
-  bool any;
+  size_t count; // of matches; above FOUND, some were lost
 };
 
 static inline uint64_t load(const uint8_t *at) {
@@ -35,24 +35,47 @@ static inline bool fits(const uint64_t *words, size_t length, const uint8_t *at,
   return true;
 }
 
+static inline bool in_set(const uint64_t *sets, size_t i, uint8_t byte) { return sets[4 * i + byte / 64] >> byte % 64 & 1; }
+
+static inline bool fits_sets(const uint64_t *sets, size_t length, const uint8_t *at, const uint8_t **last_mismatch) {
+  size_t i = (uintptr_t)*last_mismatch - (uintptr_t)at;
+  if (i < length && !in_set(sets, i, at[i])) return false;
+  // Backwards, so that a byte which ends a run of the same set spoils as many later tries as it can.
+  for (i = length; i--;) {
+    if (in_set(sets, i, at[i])) continue;
+    *last_mismatch = at + i;
+    return false;
+  }
+  return true;
+}
+
+static inline void mark(struct window *w, uint32_t index, size_t start) {
+  if (w->count < FOUND) w->worker->found[w->count] = start << PATTERN_BITS | index;
+  w->count++;
+}
+
 // Tries a pattern at up to 64 starts: bit k of `starts` stands for `base + k`, and base is a multiple of 64.
 static inline void confirm_word(struct window *w, uint32_t index, size_t base, uint64_t starts) {
   struct worker *worker = w->worker;
-  const struct pattern *pattern = &worker->plan->patterns[index];
-  const uint64_t *words = worker->plan->words + pattern->words;
-  const uint8_t *data = w->data;
-  uint64_t address = w->address, misalignment = worker->plan->alignment - 1, found = 0;
+  const struct plan *plan = worker->plan;
+  if (base >= w->starts || worker->marked[base / 64] || w->count > FOUND) return;
+  const struct pattern *pattern = &plan->patterns[index];
+  const uint64_t *words = in_plan(plan, pattern->words_at);
+  const uint8_t *data = w->data, **last_mismatch = &worker->last_mismatch[index];
+  uint64_t address = w->address, misalignment = plan->alignment - 1;
   size_t length = pattern->length, end = least(w->starts, w->length + 1 - least(length, w->length + 1));
   for (; starts; starts &= starts - 1) {
     size_t start = base + __builtin_ctzll(starts);
     if (start >= end || (address + start) & misalignment) continue;
-    if (!fits(words, length, data + start, &worker->last_mismatch[index])) continue;
-    found |= starts & -starts;
-    worker->which[index / 64][start] |= 1ull << index % 64;
+    if (!fits(words, length, data + start, last_mismatch)) continue;
+    if (pattern->sets_at && !fits_sets(in_plan(plan, pattern->sets_at), length, data + start, last_mismatch)) continue;
+    if (plan->coarse) {
+      worker->marked[base / 64] = true;
+      mark(w, 0, base);
+      return;
+    }
+    mark(w, index, start);
   }
-  if (!found) return;
-  worker->marked[base / 64] |= found;
-  w->any = true;
 }
 
 static inline void confirm(struct window *w, uint32_t index, size_t start) {
@@ -74,7 +97,7 @@ struct pair {
 
 static inline struct pair pair_of(const struct window *w, uint32_t index) {
   const struct pattern *p = &w->worker->plan->patterns[index];
-  const uint64_t *words = w->worker->plan->words + p->words;
+  const uint64_t *words = in_plan(w->worker->plan, p->words_at);
   return (struct pair){w->data + p->anchor,       w->data + p->second,        value_at(words, p->anchor),
                        mask_at(words, p->anchor), value_at(words, p->second), mask_at(words, p->second)};
 }
@@ -111,6 +134,71 @@ static void filter_portable(struct window *w, const struct filter *filter, size_
   }
 }
 
+// The sizes of a table: one that stays in the L1 cache, and one for the L2. scan-keys.ts has them too.
+enum { SMALL_TABLE = 15, LARGE_TABLE = 18 };
+
+static inline size_t first_hash(uint64_t key, unsigned bits) { return key * 0x9e3779b97f4a7c15 >> (64 - bits); }
+static inline size_t second_hash(uint64_t key, unsigned bits) { return key * 0xc2b2ae3d27d4eb4f >> (64 - bits - 3); }
+
+void index_keys(struct plan *plan) {
+  const struct table *tables = in_plan(plan, plan->tables_at);
+  for (const struct table *t = tables; t < tables + plan->table_count; t++) {
+    struct table_key *keys = in_plan(plan, t->keys_at);
+    uint8_t *flags = in_plan(plan, t->flags_at), *bits = in_plan(plan, t->bits_at);
+    uint32_t *heads = in_plan(plan, t->heads_at);
+    for (uint32_t i = t->key_count; i--;) {
+      size_t first = first_hash(keys[i].value, t->bits), second = second_hash(keys[i].value, t->bits);
+      flags[first] = 1;
+      bits[second / 8] |= 1 << second % 8;
+      keys[i].next = heads[first / 4];
+      heads[first / 4] = i + 1;
+    }
+  }
+}
+
+// Two tests thin out a batch of places without a branch, so their cost hardly depends on how many pass.
+__attribute__((always_inline)) static inline void table_loop(struct window *w, const struct table *t, size_t stride,
+                                                             unsigned size) {
+  enum { BATCH = 1024, UNROLLED = 8 };
+  const struct plan *plan = w->worker->plan;
+  const struct table_key *keys = in_plan(plan, t->keys_at);
+  const uint8_t *flags = in_plan(plan, t->flags_at), *bits = in_plan(plan, t->bits_at), *data = w->data;
+  const uint32_t *heads = in_plan(plan, t->heads_at);
+  const uint64_t mask = t->mask;
+  size_t end = least(w->starts + t->greatest_anchor, w->length);
+  uint32_t places[BATCH];
+  for (size_t at = 0; at < end;) {
+    size_t count = 0, kept = 0;
+    for (size_t stop = least(end, at + BATCH * stride); at < stop; at += UNROLLED * stride) {
+      for (size_t i = 0; i < UNROLLED * stride; i += stride) {
+        places[count] = at + i;
+        count += flags[first_hash(load(data + at + i) & mask, size)];
+      }
+    }
+    for (size_t i = 0; i < count; i++) {
+      uint32_t place = places[i];
+      size_t second = second_hash(load(data + place) & mask, size);
+      places[kept] = place;
+      kept += bits[second / 8] >> second % 8 & 1;
+    }
+    for (size_t i = 0; i < kept; i++) {
+      uint64_t value = load(data + places[i]) & mask;
+      for (uint32_t k = heads[first_hash(value, size) / 4]; k; k = keys[k - 1].next)
+        if (keys[k - 1].value == value) confirm(w, keys[k - 1].pattern, (size_t)places[i] - keys[k - 1].anchor);
+    }
+  }
+}
+
+// Constant shifts and strides keep the loop short.
+static void look_up(struct window *w, const struct table *t) {
+  bool small = t->bits == SMALL_TABLE;
+  switch (t->stride) {
+  case 4: small ? table_loop(w, t, 4, SMALL_TABLE) : table_loop(w, t, 4, LARGE_TABLE); break;
+  case 2: small ? table_loop(w, t, 2, SMALL_TABLE) : table_loop(w, t, 2, LARGE_TABLE); break;
+  default: small ? table_loop(w, t, 1, SMALL_TABLE) : table_loop(w, t, 1, LARGE_TABLE);
+  }
+}
+
 // Compilers vectorize the test of a run of aligned values. One that passes is then gone through value by value.
 #define INTERVAL_LOOP(type)                                                            \
   for (size_t at = start; at < end; at += RUN) {                                       \
@@ -126,18 +214,12 @@ static void filter_portable(struct window *w, const struct filter *filter, size_
     }                                                                                  \
   }
 
-static inline void mark(struct window *w, uint32_t index, size_t start) {
-  w->worker->which[index / 64][start] |= 1ull << index % 64;
-  w->worker->marked[start / 64] |= 1ull << start % 64;
-  w->any = true;
-}
-
 // Marks the values that lie `step` apart from `start`.
 __attribute__((always_inline)) static inline void interval_loop(struct window *w, uint32_t index, size_t start,
                                                                 size_t end, size_t step) {
   enum { RUN = 128 };
   const struct pattern *pattern = &w->worker->plan->patterns[index];
-  const uint64_t *words = w->worker->plan->words + pattern->words, first = words[0], span = words[1];
+  const uint64_t *words = in_plan(w->worker->plan, pattern->words_at), first = words[0], span = words[1];
   const uint8_t *data = w->data;
   switch (pattern->length) {
   case 1: INTERVAL_LOOP(uint8_t) break;
@@ -224,6 +306,17 @@ static void mark_interval(struct window *w, uint32_t index) {
     (plan->avx2 ? interval_avx2 : interval_portable)(w, index, first + offset, end, step);
 }
 
+static bool all_zero(const uint8_t *data, size_t length) {
+  size_t at = 0;
+  for (; at + 256 <= length; at += 256) {
+    uint64_t any = 0;
+    for (size_t i = 0; i < 256; i += 8) any |= load(data + at + i);
+    if (any) return false;
+  }
+  while (at < length && !data[at]) at++;
+  return at == length;
+}
+
 static void mark_matches(struct window *w) {
   const struct plan *plan = w->worker->plan;
   if (plan->intervals) {
@@ -231,8 +324,12 @@ static void mark_matches(struct window *w) {
   } else if (plan->alignment >= 64 * plan->pattern_count) {
     for (uint64_t start = -w->address & (plan->alignment - 1); start < w->starts; start += plan->alignment)
       for (uint32_t i = 0; i < plan->pattern_count; i++) confirm(w, i, start);
-  } else if (plan->filter_count) {
-    for (const struct filter *f = plan->filters; f < plan->filters + plan->filter_count && !is_stopped(w->worker); f++)
+  } else if (plan->filter_count || plan->table_count) {
+    if (!plan->matches_zeroes && all_zero(w->data, least(w->starts + plan->longest - 1, w->length))) return;
+    const struct table *tables = in_plan(plan, plan->tables_at);
+    const struct filter *filters = in_plan(plan, plan->filters_at);
+    for (const struct table *t = tables; t < tables + plan->table_count && !is_stopped(w->worker); t++) look_up(w, t);
+    for (const struct filter *f = filters; f < filters + plan->filter_count && !is_stopped(w->worker); f++)
       (plan->avx2 ? filter_avx2 : filter_portable)(w, f, least(w->starts + f->greatest_anchor, w->length));
   } else {
     for (uint32_t i = 0; i < plan->pattern_count; i++) {
@@ -242,34 +339,59 @@ static void mark_matches(struct window *w) {
   }
 }
 
-static void report_marks(const struct window *w) {
-  struct worker *worker = w->worker;
-  uint64_t addresses[2 * MAX_PATTERNS];
-  uint32_t patterns[2 * MAX_PATTERNS], groups = (worker->plan->pattern_count + 63) / 64;
-  size_t count = 0;
-  for (size_t word = 0; word * 64 < w->starts; word++) {
-    for (uint64_t starts = worker->marked[word]; starts; starts &= starts - 1) {
-      size_t start = word * 64 + __builtin_ctzll(starts);
-      for (uint32_t group = 0; group < groups; group++) {
-        for (uint64_t bits = worker->which[group][start]; bits; bits &= bits - 1) {
-          addresses[count] = w->address + start;
-          patterns[count++] = group * 64 + __builtin_ctzll(bits);
-        }
-        worker->which[group][start] = 0;
-      }
-      if (count < MAX_PATTERNS) continue;
-      report_matches(worker->task, addresses, patterns, count);
-      count = 0;
+static void sort_marks(uint32_t *marks, uint32_t *spare, size_t count) {
+  enum { FEW = 32, DIGIT = 7 };
+  _Static_assert(WINDOW << PATTERN_BITS == 1 << 4 * DIGIT && MAX_PATTERNS <= 1 << PATTERN_BITS, "four digits");
+  size_t sorted = 1;
+  while (sorted < count && marks[sorted - 1] < marks[sorted]) sorted++;
+  if (sorted >= count) return;
+  if (count <= FEW) {
+    for (; sorted < count; sorted++) {
+      uint32_t moved = marks[sorted];
+      size_t i = sorted;
+      for (; i && marks[i - 1] > moved; i--) marks[i] = marks[i - 1];
+      marks[i] = moved;
     }
-    worker->marked[word] = 0;
+    return;
   }
-  report_matches(worker->task, addresses, patterns, count);
+  for (unsigned shift = 0; shift < 4 * DIGIT; shift += DIGIT) {
+    uint32_t next[(1 << DIGIT) + 1] = {0}, *from = marks;
+    for (size_t i = 0; i < count; i++) next[(from[i] >> shift) % (1 << DIGIT) + 1]++;
+    for (size_t i = 1; i < 1 << DIGIT; i++) next[i] += next[i - 1];
+    for (size_t i = 0; i < count; i++) spare[next[(from[i] >> shift) % (1 << DIGIT)]++] = from[i];
+    marks = spare;
+    spare = from;
+  }
+}
+
+static void report_marks(const struct window *w) {
+  enum { CHUNK = 512 };
+  struct worker *worker = w->worker;
+  uint64_t addresses[CHUNK];
+  uint32_t patterns[CHUNK];
+  sort_marks(worker->found, worker->spare, w->count);
+  for (size_t done = 0; done < w->count; done += CHUNK) {
+    size_t count = least(CHUNK, w->count - done);
+    for (size_t i = 0; i < count; i++) {
+      addresses[i] = w->address + (worker->found[done + i] >> PATTERN_BITS);
+      patterns[i] = worker->found[done + i] % (1 << PATTERN_BITS);
+    }
+    report_matches(worker->task, addresses, patterns, count);
+  }
+  if (worker->plan->coarse) memset(worker->marked, 0, sizeof worker->marked);
 }
 
 void scan_bytes(struct worker *worker, const uint8_t *data, size_t length, size_t starts, uint64_t address) {
-  for (size_t at = 0; at < starts && !is_stopped(worker); at += WINDOW) {
-    struct window w = {worker, data + at, length - at, least(WINDOW, starts - at), address + at, false};
+  _Static_assert((int)MAX_PATTERNS <= FOUND, "a window of one start must fit");
+  for (size_t at = 0, size = WINDOW; at < starts && !is_stopped(worker);) {
+    struct window w = {worker, data + at, length - at, least(size, starts - at), address + at, 0};
     mark_matches(&w);
-    if (w.any) report_marks(&w);
+    if (w.count > FOUND) {
+      size = (w.starts + 1) / 2;
+      continue;
+    }
+    if (w.count) report_marks(&w);
+    at += w.starts;
+    if (w.count < FOUND / 4) size = least(2 * size, WINDOW);
   }
 }

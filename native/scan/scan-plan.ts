@@ -1,27 +1,23 @@
-import { type Bucket, type Filter, fillFilters, type Pattern, PROBES } from "./scan-filters";
+import { type Bucket, type Filter, fillFilters, PROBES } from "./scan-filters";
+import { fillTables, KEY_SIZE, type Table, tablesByMask } from "./scan-keys";
+import { longestOf, matchesZeroes, type Pattern, valueAt } from "./scan-pattern";
 
 // The sizes in scan.h.
-const MAX_PATTERNS = 256;
+const MAX_PATTERNS = 10_000;
 const MAX_PATTERN_BYTES = 4096;
-const PATTERN_SIZE = 20;
+const PATTERN_SIZE = 24;
 const FILTER_SIZE = 168;
-const PATTERNS_AT = 24;
-const FILTERS_AT = PATTERNS_AT + MAX_PATTERNS * PATTERN_SIZE;
-const WORDS_AT = FILTERS_AT + (MAX_PATTERNS / 8) * FILTER_SIZE;
+const TABLE_SIZE = 40;
+const SET_SIZE = 32;
+const PATTERNS_AT = 40;
 
 /** Up to this many patterns, a pass for each beats one filter for all. */
 const FEW_PATTERNS = 3;
 
-const valueAt = ({ bytes, mask }: Pattern, offset: number): number => (bytes[offset] ?? 0) & (mask[offset] ?? 0);
-const wordCount = ({ bytes }: Pattern): number => 2 * Math.ceil(bytes.length / 8);
-
-export const matchesZeroes = (pattern: Pattern): boolean => pattern.bytes.every((_, i) => valueAt(pattern, i) === 0);
-export const longestOf = (patterns: readonly Pattern[]): number => Math.max(...patterns.map((p) => p.bytes.length));
-
 type Chance = (pattern: Pattern, offset: number) => number;
 
 /** Guesses how often memory fits a pattern's byte. What the patterns repeat, such as a prefix, memory may repeat too. */
-function chanceModel(patterns: readonly Pattern[]): Chance {
+function chanceModel(patterns: readonly Pattern[], bySets: boolean): Chance {
   const counts = new Uint32Array(256);
   let total = 16;
   for (const { bytes, mask } of patterns) {
@@ -36,7 +32,11 @@ function chanceModel(patterns: readonly Pattern[]): Chance {
     return usual + (0.3 * Math.max(0, count - 1)) / total;
   });
   const known = new Float32Array(0x10000);
+  const ofSets = new Map<Uint8Array, number>();
+  const ofSet = (set: Uint8Array): number => set.reduce((sum, flag, byte) => sum + flag * (frequencies[byte] ?? 0), 0);
   return (pattern, offset) => {
+    const set = bySets ? pattern.sets?.[offset] : undefined;
+    if (set) return ofSets.getOrInsertComputed(set, ofSet);
     const mask = pattern.mask[offset] ?? 0;
     const value = valueAt(pattern, offset);
     const key = (mask << 8) | value;
@@ -54,7 +54,7 @@ function rarest(pattern: Pattern, width: number, chance: Chance, except = -1): n
     let bits = 0;
     for (let i = offset; i < offset + width; i++) {
       product *= chance(pattern, i);
-      bits |= valueAt(pattern, i);
+      bits |= valueAt(pattern, i) | Number(pattern.sets?.[i]?.[0] === 0);
     }
     const score = bits === 0 && except < 0 ? product + 1 : product;
     if (score >= bestScore || offset === except) continue;
@@ -64,7 +64,7 @@ function rarest(pattern: Pattern, width: number, chance: Chance, except = -1): n
   return best;
 }
 
-function writeFilter(plan: Buffer, at: number, filter: Filter, anchors: readonly number[]): void {
+function writeFilter(plan: Buffer, at: number, filter: Filter, anchors: ReadonlyMap<number, number>): void {
   const writeBucket = ({ nibbles, members }: Bucket, bucket: number): void => {
     for (let entry = 0; entry < nibbles.length * 16; entry++) {
       const fits = ((nibbles[entry >> 4] ?? 0) >> (entry & 15)) & 1;
@@ -75,7 +75,7 @@ function writeFilter(plan: Buffer, at: number, filter: Filter, anchors: readonly
       plan.writeInt32LE(members[place + 1] ?? -1, PATTERNS_AT + index * PATTERN_SIZE + 16);
   };
   filter.forEach(writeBucket);
-  const own = filter.flatMap(({ members }) => members.map((index) => anchors[index] ?? 0));
+  const own = filter.flatMap(({ members }) => members.map((index) => anchors.get(index) ?? 0));
   plan.writeUInt32LE(Math.min(...own), at + 160);
   plan.writeUInt32LE(Math.max(...own), at + 164);
 }
@@ -93,34 +93,120 @@ function check(patterns: readonly Pattern[], alignment: number): void {
     throw new RangeError("The alignment must be a power of two");
 }
 
-/** Compiles patterns into a `struct plan` of scan.h. */
-export function compilePlan(patterns: readonly Pattern[], alignment: number, avx2: boolean): Uint8Array {
-  check(patterns, alignment);
-  const chance = chanceModel(patterns);
-  const areIntervals = patterns.some(({ span }) => span !== undefined);
-  const few = areIntervals || patterns.length <= FEW_PATTERNS;
-  const anchors = patterns.map((pattern) => rarest(pattern, few ? 1 : PROBES, chance));
-  const filters = few ? [] : fillFilters(patterns, anchors);
+/** Memory that is laid out in the order it is asked for. */
+class Layout {
+  private readonly writers: ((plan: Buffer) => void)[] = [];
+  private size = 0;
 
-  const plan = Buffer.alloc(WORDS_AT + 8 * patterns.reduce((sum, pattern) => sum + wordCount(pattern), 0));
-  const writeFields = (at: number, fields: number[]): void => {
-    for (const [i, field] of fields.entries()) plan.writeUInt32LE(field, at + 4 * i);
-  };
-  writeFields(0, [patterns.length, filters.length, longestOf(patterns), Number(avx2) | (Number(areIntervals) << 16)]);
-  plan.writeBigUInt64LE(BigInt(alignment), 16);
-  let words = 0;
-  for (const [index, pattern] of patterns.entries()) {
-    const anchor = anchors[index] ?? 0;
-    const second = few ? rarest(pattern, 1, chance, anchor) : 0;
-    writeFields(PATTERNS_AT + index * PATTERN_SIZE, [pattern.bytes.length, words, anchor, second]);
-    for (let i = 0; i < pattern.bytes.length; i++) {
-      const at = WORDS_AT + 8 * words + 16 * (i >> 3) + (i & 7);
-      plan[at] = valueAt(pattern, i);
-      plan[at + 8] = pattern.mask[i] ?? 0;
-    }
-    if (areIntervals) plan.writeBigUInt64LE(pattern.span ?? 0n, WORDS_AT + 8 * words + 8);
-    words += wordCount(pattern);
+  /** Returns where the part will lie. */
+  add(size: number, write?: (plan: Buffer, at: number) => void): number {
+    const at = this.size;
+    this.size += 8 * Math.ceil(size / 8);
+    if (write) this.writers.push((plan) => write(plan, at));
+    return at;
   }
-  for (const [index, filter] of filters.entries()) writeFilter(plan, FILTERS_AT + index * FILTER_SIZE, filter, anchors);
+
+  build(): Buffer {
+    const plan = Buffer.alloc(this.size);
+    for (const write of this.writers) write(plan);
+    return plan;
+  }
+}
+
+function writeFields(plan: Buffer, at: number, fields: readonly number[]): void {
+  new Uint32Array(plan.buffer, plan.byteOffset + at, fields.length).set(fields);
+}
+
+function addWords(layout: Layout, { bytes, mask, span }: Pattern, areIntervals: boolean): number {
+  return layout.add(16 * Math.ceil(bytes.length / 8), (plan, start) => {
+    for (let i = 0; i < bytes.length; i++) {
+      const at = start + 16 * (i >> 3) + (i & 7);
+      plan[at] = (bytes[i] ?? 0) & (mask[i] ?? 0);
+      plan[at + 8] = mask[i] ?? 0;
+    }
+    if (areIntervals) plan.writeBigUInt64LE(span ?? 0n, start + 8);
+  });
+}
+
+const packed = new WeakMap<Uint8Array, Uint8Array>();
+
+function addSets(layout: Layout, sets: readonly Uint8Array[]): number {
+  const pack = (set: Uint8Array): Uint8Array =>
+    new Uint8Array(SET_SIZE).map((_, i) => set.subarray(8 * i, 8 * i + 8).reduce((all, flag, k) => all | (flag << k)));
+  return layout.add(SET_SIZE * sets.length, (plan, at) => {
+    for (const [i, set] of sets.entries()) plan.set(packed.getOrInsertComputed(set, pack), at + SET_SIZE * i);
+  });
+}
+
+function addTables(layout: Layout, tables: readonly Table[]): number {
+  const start = layout.add(TABLE_SIZE * tables.length);
+  for (const [index, { mask, stride, bits, keys, greatestAnchor }] of tables.entries()) {
+    const count = keys.length / (KEY_SIZE / 4);
+    const keysAt = layout.add(KEY_SIZE * count, (plan, at) => writeFields(plan, at, keys));
+    const indexes = [0, 1, 2].map(() => layout.add(1 << bits));
+    const fields = [...mask, stride, bits, count, greatestAnchor, keysAt, ...indexes];
+    layout.add(0, (plan) => writeFields(plan, start + index * TABLE_SIZE, fields));
+  }
+  return start;
+}
+
+interface Strategy {
+  readonly tables: readonly Table[];
+  readonly filters: readonly Filter[];
+  /** Of the patterns that are in no table. */
+  readonly anchors: ReadonlyMap<number, number>;
+  readonly seconds?: readonly number[];
+}
+
+/** A pass for each of a few patterns; else hash tables for what has good keys, and nibble filters for the rest. */
+function chooseStrategy(patterns: readonly Pattern[], areIntervals: boolean): Strategy {
+  // The masks of a class let through too much for a test of two bytes.
+  const hasPair = ({ sets, mask }: Pattern): boolean =>
+    !sets || mask.filter((bits) => (bits & 0xdf) === 0xdf).length >= 2;
+  if (areIntervals || (patterns.length <= FEW_PATTERNS && patterns.every(hasPair))) {
+    const chance = chanceModel(patterns, false);
+    const anchors = new Map(patterns.map((pattern, index) => [index, rarest(pattern, 1, chance)]));
+    const seconds = patterns.map((pattern, index) => rarest(pattern, 1, chance, anchors.get(index)));
+    return { tables: [], filters: [], anchors, seconds };
+  }
+  const { tables, rest } = fillTables(patterns);
+  const chance = chanceModel([...rest.values()], true);
+  const anchors = new Map([...rest].map(([index, pattern]) => [index, rarest(pattern, PROBES, chance)]));
+  for (const { table, members } of tablesByMask(rest, anchors)) {
+    tables.push(table);
+    for (const index of members) anchors.delete(index);
+  }
+  return { tables, filters: fillFilters(patterns, anchors), anchors };
+}
+
+export interface PlanOptions {
+  readonly alignment: number;
+  readonly avx2: boolean;
+  readonly coarse: boolean;
+}
+
+/** Compiles patterns into a `struct plan` of scan.h. */
+export function compilePlan(patterns: readonly Pattern[], { alignment, avx2, coarse }: PlanOptions): Uint8Array {
+  check(patterns, alignment);
+  const areIntervals = patterns.some(({ span }) => span !== undefined);
+  const { tables, filters, anchors, seconds } = chooseStrategy(patterns, areIntervals);
+
+  const layout = new Layout();
+  layout.add(PATTERNS_AT + PATTERN_SIZE * patterns.length);
+  const fields: number[] = [];
+  for (const [index, pattern] of patterns.entries()) {
+    const wordsAt = addWords(layout, pattern, areIntervals);
+    const setsAt = pattern.sets ? addSets(layout, pattern.sets) : 0;
+    fields.push(pattern.bytes.length, wordsAt, anchors.get(index) ?? 0, seconds?.[index] ?? 0, 0, setsAt);
+  }
+  const filtersAt = layout.add(FILTER_SIZE * filters.length);
+  const tablesAt = addTables(layout, tables);
+
+  const plan = layout.build();
+  writeFields(plan, 0, [patterns.length, longestOf(patterns), filters.length, filtersAt, tables.length, tablesAt]);
+  plan.set([avx2, areIntervals, coarse, patterns.some(matchesZeroes)].map(Number), 24);
+  plan.writeBigUInt64LE(BigInt(alignment), 32);
+  writeFields(plan, PATTERNS_AT, fields);
+  for (const [index, filter] of filters.entries()) writeFilter(plan, filtersAt + index * FILTER_SIZE, filter, anchors);
   return plan;
 }

@@ -116,6 +116,7 @@ EXPORT struct pool *pw_scan_open(const struct plan *plan, uint32_t plan_size, ui
   if (!pool) return NULL;
   pool->capacity = capacity;
   pool->plan = duplicate(plan, plan_size);
+  if (pool->plan) index_keys(pool->plan);
   if (pool->plan && (pool->monitor = os_monitor_new())) return pool;
   free(pool->plan);
   free(pool);

@@ -1,26 +1,34 @@
 import { pacer } from "../../runtime/support/pacing";
 import type { Extent } from "../extent";
-import type { Pattern } from "./scan-filters";
-import { compilePlan, longestOf, matchesZeroes } from "./scan-plan";
+import { longestOf, matchesZeroes, type Pattern } from "./scan-pattern";
+import { compilePlan } from "./scan-plan";
 import { type Batch, ScanPool, scanCapabilities } from "./scan-pool";
 import { lengthBelow, TaskCutter } from "./scan-tasks";
 
 export { type Pattern, scanCapabilities };
 
-export interface ScanRequest {
+/** How many starts one address of a coarse search stands for. */
+export const COARSE_BYTES = 64;
+
+export interface BatchRequest {
   /** Ascending. They are taken only as fast as they are searched. */
   readonly extents: Iterable<Extent>;
   readonly patterns: readonly Pattern[];
   /** A power of two; matches start only at its multiples. */
   readonly alignment: number;
-  readonly maxMatches: number;
   readonly signal: AbortSignal;
+  /** Gives only addresses within `COARSE_BYTES` of which some match starts, however many do. */
+  readonly coarse?: boolean;
+  /** Forces the fallback for processors without AVX2. */
+  readonly portable?: boolean;
+}
+
+export interface ScanRequest extends BatchRequest {
+  readonly maxMatches: number;
   /** In ascending (address, pattern) order, in bounded batches; the arrays are valid only during the call. */
   onMatches(addresses: BigUint64Array, patternIndexes: Uint32Array): void;
   /** Counts scanned and skipped bytes alike. */
   onProgress?(bytesDone: number): void;
-  /** Forces the fallback for processors without AVX2. */
-  readonly portable?: boolean;
 }
 
 export interface ScanSummary {
@@ -64,19 +72,19 @@ function deliver(batch: Batch, request: ScanRequest, summary: ScanSummary): void
   request.onProgress?.(summary.bytesScanned + summary.bytesSkipped);
 }
 
-/** Searches on native threads. A cut search gives exactly the lowest matches. Rejects with the signal's reason. */
-export async function scan(request: ScanRequest): Promise<ScanSummary> {
-  const { patterns, signal } = request;
+/** The output of the native threads, in order. They work ahead by a bounded amount while the caller is busy. */
+export async function* scanBatches(request: BatchRequest): AsyncGenerator<Batch, void> {
+  const { patterns, alignment, signal, coarse = false } = request;
   signal.throwIfAborted();
-  using pool = new ScanPool(compilePlan(patterns, request.alignment, !request.portable && scanCapabilities().avx2));
+  const avx2 = !request.portable && scanCapabilities().avx2;
+  using pool = new ScanPool(compilePlan(patterns, { alignment, avx2, coarse }));
   const cutter = new TaskCutter(longestOf(patterns) - 1, patterns.some(matchesZeroes));
   using tasks = cutter.cut(request.extents);
-  const summary: ScanSummary = { matches: 0, cut: false, bytesScanned: 0, bytesSkipped: 0, skipped: [] };
   const pause = pacer(signal);
   let allSubmitted = false;
   let eagerUntil = 0;
 
-  while (!summary.cut && !(allSubmitted && pool.isEmpty)) {
+  while (!(allSubmitted && pool.isEmpty)) {
     await pause();
     for (let steps = 0; steps < 16 && !allSubmitted && pool.hasRoom; steps++) {
       const { done, value } = tasks.next();
@@ -85,15 +93,24 @@ export async function scan(request: ScanRequest): Promise<ScanSummary> {
     }
     const batch = pool.collect();
     if (batch) {
-      deliver(batch, request, summary);
       const [address = 0n, length = 0n] = batch.holes.subarray(-2);
       if (address + length > batch.task.end) cutter.leapTo(address + length);
+      yield batch;
       // A thread with more matches than fit a batch refills it far sooner than a timer fires.
       if (!batch.endsTask) eagerUntil = performance.now() + POLL_MS;
     } else if (allSubmitted ? !pool.isEmpty : !pool.hasRoom) {
       if (performance.now() < eagerUntil) await new Promise(setImmediate);
       else await Bun.sleep(allSubmitted || eagerUntil > 0 ? POLL_MS : BUSY_POLL_MS);
     }
+  }
+}
+
+/** Searches on native threads. A cut search gives exactly the lowest matches. Rejects with the signal's reason. */
+export async function scan(request: ScanRequest): Promise<ScanSummary> {
+  const summary: ScanSummary = { matches: 0, cut: false, bytesScanned: 0, bytesSkipped: 0, skipped: [] };
+  for await (const batch of scanBatches(request)) {
+    deliver(batch, request, summary);
+    if (summary.cut) break;
   }
   return summary;
 }

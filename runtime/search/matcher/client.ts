@@ -3,56 +3,23 @@
 import { limits } from "../../../generated/limits";
 import type { Call } from "../../contract";
 import type { AddressSpace } from "../../memory/address-space";
-import { ToolError } from "../../support/errors";
-import { type HelperProcess, startRole } from "../../support/helper-process";
 import { pacer } from "../../support/pacing";
 import type { Coverage } from "../coverage";
 import type { Hit, Hits } from "../hits";
 import { PieceReader } from "../pieces";
+import { MatcherProcess, matcherSlot } from "./process";
 import type { Doubt, MatcherQuery, Reply, Request, WireHit } from "./protocol";
 
 type Finding = Extract<Reply, { kind: "hits" | "doubt" }>;
 
-let running = 0;
-
-/** The server's end of one matcher. Aborting the signal, or disposing of this, kills it. */
-class MatcherProcess implements Disposable {
-  private readonly helper: HelperProcess<Request, Reply>;
-
-  constructor(private readonly signal: AbortSignal) {
-    signal.throwIfAborted();
-    if (running >= limits.matchers) {
-      const what = `${running} regex or YARA searches are running, which is the matchers limit`;
-      throw new ToolError("limit_exceeded", what, "Wait for one to end, or cancel one with memory_cancel_job");
-    }
-    this.helper = startRole("matcher", { signal });
-    running++;
-  }
-
-  /** Sends a request, and yields what the matcher finds until it is ready for the next. */
-  async *ask(request: Request, bytes?: Uint8Array): AsyncGenerator<Finding> {
-    this.helper.send(request, bytes);
-    for (;;) {
-      const reply = await this.helper.receive();
-      this.signal.throwIfAborted();
-      if (!reply) {
-        const what = `The process that runs the query ${await this.helper.death()}`;
-        throw new ToolError(
-          "unavailable",
-          what,
-          "Call again; if it ends again, simplify the query or narrow the scope",
-        );
-      }
-      if (reply.kind === "ready") return;
-      if (reply.kind === "refused") throw new ToolError("invalid_argument", reply.what, reply.next);
-      yield reply;
-    }
-  }
-
-  [Symbol.dispose](): void {
-    running--;
-    this.helper[Symbol.dispose]();
-  }
+/** Sends a request, and yields what the matcher finds until it is ready for the next. */
+async function* ask(
+  matcher: MatcherProcess<Request, Finding | { readonly kind: "ready" }>,
+  request: Request,
+  bytes?: Uint8Array,
+): AsyncGenerator<Finding> {
+  matcher.send(request, bytes);
+  for (let reply = await matcher.receive(); reply.kind !== "ready"; reply = await matcher.receive()) yield reply;
 }
 
 const WARNINGS: Record<Doubt, (where: string) => string> = {
@@ -116,13 +83,14 @@ const fromWire = ([address, label, length, preview]: WireHit): Hit => ({
 /** Runs a regex or YARA query in a matcher. Returns whether it stopped at `maxMatches`. */
 export async function searchInMatcher(search: MatcherSearch, into: Hits): Promise<boolean> {
   const { coverage, maxMatches, call } = search;
-  using matcher = new MatcherProcess(call.signal);
+  using _slot = matcherSlot();
+  using matcher = new MatcherProcess<Request, Finding | { readonly kind: "ready" }>(call.signal);
   const pace = pacer(call.signal);
   const doubts = new Set<Doubt>();
   for (const step of requests(search)) {
     await pace();
     if (!step) continue;
-    for await (const finding of matcher.ask(...step)) {
+    for await (const finding of ask(matcher, ...step)) {
       if (finding.kind === "doubt") {
         if (!doubts.has(finding.doubt)) call.markPartial(WARNINGS[finding.doubt](finding.where));
         doubts.add(finding.doubt);

@@ -47,9 +47,12 @@ function layOut(steps, { base, pid, fd }) {
 }
 
 /** Cuts a pattern from memory as the search should see it, across an extent, block or task boundary. */
-function cutPattern({ edge, back, length, masks }, { parts, edges }, base) {
+function cutPattern({ edge, back, length, masks, deep = 0 }, { parts, edges }, base) {
   const boundaries = [...edges, ...[16, 512, 4096, 8192].map((kib) => kib * 1024)];
-  const start = Math.min(SIZE - length, Math.max(0, boundaries[edge % boundaries.length] - (back % (length + 1))));
+  const start = Math.min(
+    SIZE - length,
+    Math.max(0, boundaries[edge % boundaries.length] - (back % (length + 1)) - deep),
+  );
   const bytes = Buffer.from(content.subarray(start, start + length));
   for (const part of parts) {
     const at = Number(part.address - base) - start;
@@ -64,12 +67,25 @@ const step = (length) => fc.record({ kind, gap: fc.constantFrom(0, 0, 0, 0, 1, 5
 const mask = fc.oneof({ weight: 5, arbitrary: fc.constant(0xff) }, fc.constantFrom(0, 0, 0x0f, 0xf0), upTo(255));
 const shape = (length) =>
   fc.record({ edge: upTo(9999), back: upTo(9999), length, masks: fc.array(mask, { minLength: 1, maxLength: 9 }) });
+const indicator = (length) =>
+  fc.record({
+    edge: upTo(9999),
+    back: upTo(9999),
+    length,
+    deep: upTo(2000),
+    masks: fc.constantFrom([0xff], [0xff], [0xff], [0xdf, 0xff], [0xff, 0xff, 0xf0]),
+  });
 const list = (item, minLength, maxLength) => fc.array(item, { minLength, maxLength, size: "max" });
 const anyLength = fc.oneof(upTo(4, 1), upTo(40, 1), upTo(40, 5), upTo(4096, 1), fc.constant(4096));
 
 const CASES = {
   "a few patterns": [300, list(step(fc.oneof(upTo(9), upTo(9000))), 0, 12), list(shape(anyLength), 1, 6)],
   "up to 256 patterns": [25, list(step(upTo(6000)), 1, 8), list(shape(fc.oneof(upTo(12, 1), upTo(300, 4))), 4, 256)],
+  "thousands of patterns": [
+    6,
+    list(step(upTo(2000)), 2, 6),
+    fc.constantFrom(1, 4, 7, 11).chain((least) => list(indicator(upTo(24, least)), 1000, 5000)),
+  ],
   "thousands of tiny extents": [12, list(step(upTo(9)), 5000, 7000), list(shape(upTo(10, 1)), 1, 6)],
   "megabytes, over many tasks": [
     8,

@@ -164,8 +164,8 @@ describe("a search that ends early leaves no thread", () => {
 });
 
 test.each([
-  [[], 1, "1 to 256 patterns"],
-  [Array(257).fill(hex("00")), 1, "1 to 256 patterns"],
+  [[], 1, "1 to 10000 patterns"],
+  [Array(10_001).fill(hex("00")), 1, "1 to 10000 patterns"],
   [[hex("")], 1, "1 to 4096 bytes"],
   [[exact(Buffer.alloc(4097))], 1, "1 to 4096 bytes"],
   [[hex("00")], 3, "power of two"],
