@@ -27,7 +27,7 @@ test("the default tools are these, and the instructions say where to begin", asy
   expect(server.tools.map(({ name }) => name).sort()).toEqual(
     `attach backtrace breakpoint child_io children core_dump crash_report detach disassemble maps mem_chain mem_inspect mem_read mem_refine mem_search mem_write
     memory_cancel_job memory_get_job memory_get_result_page memory_get_status memory_read_artifact
-    memory_release_result modules process_info processes registers resume run heap variables
+    memory_release_result modules process_info processes registers resume run heap variables report
     valgrind_run valgrind_status lua scripts
     memory_analyze_image memory_close_session memory_describe_plugin memory_export_symbols memory_full_triage memory_list_plugins
     memory_list_sessions memory_query memory_run_plugin`
