@@ -1,14 +1,25 @@
 // Splits the command line into a command and its flags.
-import { resolve } from "node:path";
+import { lstatSync } from "node:fs";
+import type { Tool } from "../contract";
 import { type Flag, type FlagValues, START_UP_FLAGS } from "../server/policy";
 import type { ToolCommand, ToolFlag } from "../specs/entries";
-import { currentCommands } from "../specs/tool-list";
-import { attempt, didYouMean, quoted, ToolError } from "../support/errors";
+import { currentCommands, currentTools } from "../specs/tool-list";
+import { attempt, didYouMean, invalidArgument, quoted, ToolError } from "../support/errors";
 
-export type { ToolCommand };
+export type { ToolCommand, ToolFlag };
+
+export const FORMATS = ["table", "json", "jsonl", "csv"] as const;
+export type Format = (typeof FORMATS)[number];
+export const FAIL_LEVELS = ["any", "info", "low", "medium", "high", "critical"] as const;
 
 export const OUTPUT_FLAGS: readonly Flag[] = [
+  { flag: "--format", label: "FORMAT", doc: `One of ${FORMATS.join(", ")}. Default: table.` },
   { flag: "--json", doc: "Print the result object, with all its rows." },
+  {
+    flag: "--fail-on",
+    label: "LEVEL",
+    doc: "any, or the least severity. Exit with 3 on such findings, and with 4 if a partial answer has none.",
+  },
   { flag: "--out", label: "DIR", doc: "Save artifacts in this folder." },
   { flag: "--help", doc: "Show help, for a tool or command if one is named." },
   { flag: "--version", doc: "Show the version." },
@@ -29,6 +40,8 @@ export const SHORT_FLAGS: Readonly<Record<string, string>> = { "-h": "--help", "
 export interface CommandLine {
   /** The words that are not flags: a command or tool, and any operands. */
   readonly words: readonly string[];
+  /** The index of the first of them that came after `--`. */
+  readonly literalFrom: number;
   readonly tool?: ToolCommand;
   readonly values: FlagValues;
 }
@@ -36,8 +49,21 @@ export interface CommandLine {
 export const findTool = (name: string | undefined): ToolCommand | undefined =>
   currentCommands().find((command) => command.name === name?.replaceAll("-", "_"));
 
-const usageError = (what: string, tool: ToolCommand | undefined): ToolError =>
+export function specOf({ name }: ToolCommand): Tool {
+  const tool = currentTools().find((known) => known.name === name);
+  if (!tool) throw new Error(`${name} has a command but no tool`);
+  return tool;
+}
+
+export const usageError = (what: string, tool: ToolCommand | undefined): ToolError =>
   new ToolError("invalid_argument", what, `See pagewalk ${tool ? `${tool.name} ` : ""}--help`);
+
+/** The flag that reads a text, list or map from a file, unless the tool has one of that name. */
+export function fileFlagOf({ flag, type }: ToolFlag, { flags }: ToolCommand): string | undefined {
+  const name = `${flag}-file`;
+  const canBeLarge = ["text", "bytes", "list", "map", "record", "any"].includes(type);
+  return canBeLarge && !flags.some((own) => own.flag === name) ? name : undefined;
+}
 
 function knownFlags(tool: ToolCommand | undefined): Flag[] {
   const own = tool?.flags.map(({ flag, type, label, doc }) => ({
@@ -45,20 +71,30 @@ function knownFlags(tool: ToolCommand | undefined): Flag[] {
     doc,
     label: type === "bool" ? undefined : label,
   }));
-  return [...START_UP_FLAGS, ...OUTPUT_FLAGS, ...(own ?? [])];
+  const files = tool?.flags
+    .flatMap((one) => fileFlagOf(one, tool) ?? [])
+    .map((flag) => ({ flag, label: "FILE", doc: "" }));
+  return [...(own ?? []), ...START_UP_FLAGS, ...OUTPUT_FLAGS, ...(files ?? [])];
 }
 
 /** `ownCommands` are the first words that are known besides tools. */
 export function parseCommandLine(argv: readonly string[], ownCommands: readonly string[]): CommandLine {
   const words: string[] = [];
   const values = new Map<string, string[]>();
+  const flagWords: string[] = [];
+  let literalFrom = Infinity;
   const rest = [...argv];
   for (let word = rest.shift(); word !== undefined; word = rest.shift()) {
-    if (!word.startsWith("-") || word === "-") {
+    if (word === "--" && literalFrom === Infinity) {
+      literalFrom = words.length;
+      continue;
+    }
+    if (words.length >= literalFrom || !/^-\D/.test(word)) {
       if (words.push(word) === 1 && !findTool(word) && !ownCommands.includes(word))
         throw unknownCommand(word, ownCommands);
       continue;
     }
+    flagWords.push(word);
     const tool = findTool(words[0]);
     const [, typed = word, attached] = /^([^=]*)=(.*)$/s.exec(word) ?? [];
     const name = SHORT_FLAGS[typed] ?? typed.replaceAll("_", "-");
@@ -81,7 +117,26 @@ export function parseCommandLine(argv: readonly string[], ownCommands: readonly 
       throw usageError(`${name} takes only true or false`, tool);
     values.set(name, [...(values.get(name) ?? []), value]);
   }
-  return { words, tool: findTool(words[0]), values };
+  const tool = findTool(words[0]);
+  if (tool) refuseFilesAsFlags(tool, flagWords, values);
+  return { words, literalFrom, tool, values };
+}
+
+export const exists = (path: string): boolean => attempt(() => lstatSync(path)) !== undefined;
+
+const FILE_TARGETS = ["--core-path", "--image-path"];
+
+/** `pagewalk TOOL *` must not obey a file that is named like a flag. A target given by its flag leaves no doubt. */
+function refuseFilesAsFlags({ flags }: ToolCommand, flagWords: readonly string[], values: FlagValues): void {
+  if (!flags.some(({ flag }) => FILE_TARGETS.includes(flag))) return;
+  const files = flagWords.filter(exists);
+  const isNamed = (flag: string): boolean =>
+    values.has(flag) && !files.some((file) => file.replaceAll("_", "-").startsWith(flag));
+  if (files[0] === undefined || ["--pid", ...FILE_TARGETS].some(isNamed)) return;
+  throw invalidArgument(
+    `${quoted(files[0])} is both a flag and a file here`,
+    "Put -- before the names of files, or name the target with its flag",
+  );
 }
 
 function unknownCommand(word: string, others: readonly string[]): ToolError {
@@ -89,36 +144,22 @@ function unknownCommand(word: string, others: readonly string[]): ToolError {
   return usageError(`${quoted(word)} is not a tool or command${hint}`, undefined);
 }
 
-function isJson(text: string, opener: string): boolean {
-  return attempt(() => text.trimStart().startsWith(opener) && JSON.parse(text) !== undefined) ?? false;
+export interface OutputOptions {
+  readonly format: Format;
+  readonly failOn?: string;
+  readonly folder?: string;
 }
 
-function argumentValue({ flag, type, label }: ToolFlag, given: readonly string[], tool: ToolCommand): unknown {
-  const [first = ""] = given;
-  if (type === "list") {
-    if (given.length === 1 && isJson(first, "[")) return first;
-    return /^list of (offset|integer|pid|u64|\()/.test(label) ? given.flatMap((value) => value.split(",")) : given;
+/** `defaults` are the shell's own. A tool that has an argument of the same name keeps its flag. */
+export function outputOptions({ tool, values }: CommandLine, defaults?: OutputOptions): OutputOptions {
+  function choice<Word extends string>(flag: string, known: readonly Word[]): Word | undefined {
+    const given = tool?.flags.some((own) => own.flag === flag) ? undefined : values.get(flag)?.at(-1);
+    const word = known.find((one) => one === given);
+    if (given === undefined || word) return word;
+    throw invalidArgument(`${flag} does not take ${quoted(given)}`, `Choose from ${known.join(", ")}`);
   }
-  if (type === "map" && !(given.length === 1 && isJson(first, "{"))) {
-    const pairs = given.map((pair) => /^([^=]+)=(.*)$/s.exec(pair)?.slice(1));
-    if (pairs.includes(undefined)) throw usageError(`${flag} takes NAME=VALUE, repeated, or one JSON object`, tool);
-    return Object.fromEntries(pairs.filter((pair) => pair !== undefined));
-  }
-  if (given.length > 1) throw usageError(`${flag} is given more than once`, tool);
-  // A URL is left for the pipeline to refuse.
-  return type === "path" && !first.includes("://") ? resolve(first) : first;
-}
-
-/** The tool's arguments, as an MCP client would send them. */
-export function toolInput(tool: ToolCommand, { words, values }: CommandLine): Record<string, unknown> {
-  if (words[1] !== undefined) {
-    const flags = tool.flags.map(({ flag }) => flag).join(", ") || "no arguments";
-    throw usageError(`${quoted(words[1])} follows no flag; ${tool.name} takes ${flags}`, tool);
-  }
-  return Object.fromEntries(
-    tool.flags.flatMap((flag) => {
-      const given = values.get(flag.flag);
-      return given ? [[flag.argument, argumentValue(flag, given, tool)]] : [];
-    }),
-  );
+  const isJson = values.get("--json")?.at(-1) === "true";
+  const format = choice("--format", FORMATS) ?? (isJson ? "json" : (defaults?.format ?? "table"));
+  if (isJson && format !== "json") throw usageError(`--json and --format ${format} do not go together`, tool);
+  return { format, failOn: choice("--fail-on", FAIL_LEVELS), folder: values.get("--out")?.at(-1) ?? defaults?.folder };
 }

@@ -1,7 +1,27 @@
 // What a built-in command is given, and how it reports.
 import type { FlagValues } from "../server/policy";
 import { asToolError } from "../support/errors";
-import { inert } from "./render";
+import { namingLimits } from "../support/process-limits";
+import { writeOut } from "../support/self";
+import { inert, Screen } from "./terminal";
+
+/** A command that is not a tool. */
+export interface OwnCommand {
+  readonly name: string;
+  readonly doc: string;
+  readonly operand?: string;
+}
+
+/** Prints an error and returns the exit status: 2 for bad arguments, 1 for any other failure. */
+export async function reportFailure(thrown: unknown): Promise<number> {
+  const { code, message } = namingLimits(asToolError(thrown));
+  const screen = Screen.of(process.stderr);
+  const lines = message.split("\n").flatMap((line) => screen.wrap(inert(line), "  "));
+  await writeOut(`${screen.paint("red", code)}${lines.join("\n").slice(code.length)}\n`, process.stderr).catch(
+    () => {},
+  );
+  return code === "invalid_argument" ? 2 : 1;
+}
 
 /** What the command line gives to a command that is not a tool. */
 export interface CommandOptions {

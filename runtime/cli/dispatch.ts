@@ -1,24 +1,31 @@
 // Decides what a command line asks for, and does it.
 
 import { constants } from "node:os";
+import { toolsets } from "../../generated/toolsets";
 import { startRuntime } from "../binding";
-import { parseSettings } from "../server/policy";
-import { asToolError, messageOf, quoted, ToolError } from "../support/errors";
+import { parseSettings, type Settings } from "../server/policy";
+import { messageOf, quoted, systemCode, ToolError } from "../support/errors";
 import { ENDING_SIGNALS } from "../support/platform";
-import { namingLimits } from "../support/process-limits";
 import { VERSION, writeOut } from "../support/self";
-import type { CommandOptions, CommandReport } from "./command";
-import { type CommandLine, findTool, parseCommandLine } from "./command-line";
-import { inert } from "./render";
+import { type CommandOptions, type CommandReport, type OwnCommand, reportFailure } from "./command";
+import { type CommandLine, findTool, outputOptions, parseCommandLine, specOf, usageError } from "./command-line";
+import { inert } from "./terminal";
 
 interface Command {
   readonly doc: string;
   /** The word that follows its name, if it takes one. */
   readonly operand?: string;
-  run(options: CommandOptions): Promise<CommandReport>;
+  /** The shell has none, since it uses the tools. */
+  run?(options: CommandOptions): Promise<CommandReport>;
 }
 
 export const COMMANDS: Readonly<Record<string, Command>> = {
+  shell: { doc: "Run tools one after another in a lasting session, with history and completion." },
+  completion: {
+    doc: "Print the completion script for a shell.",
+    operand: "bash|zsh|fish",
+    run: async (options) => (await import("./completion-scripts")).completion(options, ownCommands()),
+  },
   setup: {
     doc: "Install the forensics engines, Volatility and memoxide, with pip.",
     run: async (options) => (await import("./setup")).setup(options),
@@ -47,35 +54,55 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
   },
 };
 
+const ownCommands = (): OwnCommand[] =>
+  Object.entries(COMMANDS).map(([name, { doc, operand }]) => ({ name, doc, operand }));
+
 async function help({ words, tool }: CommandLine): Promise<string> {
   const { commandHelp, generalHelp, toolHelp } = await import("./help");
   const name = words[0] === "help" ? words[1] : words[0];
-  const commands = Object.entries(COMMANDS).map(([name, { doc, operand }]) => ({ name, doc, operand }));
+  const commands = ownCommands();
   const command = commands.find((known) => known.name === name);
   if (command) return commandHelp(command);
   const topic = tool ?? findTool(name);
   return topic ? toolHelp(topic) : generalHelp(commands);
 }
 
-/** Serves MCP, or runs one tool. However that ends, the targets are let go first. */
+/** A person who names a triage tool wants it. The toolset is optional only to keep an agent's list short. */
+function settingsOf({ words, tool, values }: CommandLine): Settings {
+  const settings = parseSettings(values);
+  const wantsTriage = tool ? specOf(tool).toolset === "triage" : words[0] === "shell";
+  if (!wantsTriage || values.has("--toolsets")) return settings;
+  return {
+    ...settings,
+    toolsets: Object.keys(toolsets).filter((name) => name === "triage" || settings.toolsets.includes(name)),
+  };
+}
+
+/** Serves MCP, or runs one tool or the shell. However that ends, the targets are let go first. */
 async function useTools(line: CommandLine): Promise<number> {
-  const { pipeline, shutdown } = startRuntime(parseSettings(line.values));
+  const { pipeline, shutdown } = startRuntime(settingsOf(line));
+  const isShell = line.words[0] === "shell";
+  // At the shell's prompt, Ctrl-C ends only a call.
+  const signals = ENDING_SIGNALS.filter((name) => name !== "SIGINT" || !(isShell && process.stdin.isTTY));
   const signalled = new Promise<number>((resolve) => {
-    for (const name of ENDING_SIGNALS) process.on(name, () => resolve(128 + constants.signals[name]));
+    for (const name of signals) process.on(name, () => resolve(128 + constants.signals[name]));
   });
   const { tool } = line;
-  if (!tool && process.stdin.isTTY)
+  if (!tool && !isShell && process.stdin.isTTY)
     console.error("pagewalk is serving MCP on stdio. For the CLI, see pagewalk --help.");
   const ending = new AbortController();
   let refresh: Promise<void> | undefined;
   const onConnected = (): void => {
     refresh ??= import("../forensics/install/checkouts").then((module) => module.refreshInBackground(ending.signal));
   };
-  const work = tool
-    ? import("./run-tool").then(({ runTool }) => runTool(pipeline, tool, line))
-    : import("../server/mcp/serve").then(({ serveMcp }) => serveMcp(pipeline, onConnected));
+  async function work(): Promise<number> {
+    if (tool) return (await import("./run-tool")).runTool(pipeline, tool, line);
+    if (isShell) return (await import("./shell")).runShell(pipeline, outputOptions(line), ending.signal);
+    await (await import("../server/mcp/serve")).serveMcp(pipeline, onConnected);
+    return 0;
+  }
   try {
-    return await Promise.race([work.then(() => 0), signalled]);
+    return await Promise.race([work(), signalled]);
   } finally {
     ending.abort();
     await Promise.all([shutdown(), refresh]);
@@ -91,8 +118,12 @@ async function perform(line: CommandLine): Promise<number> {
   const command = COMMANDS[first];
   if (command && !command.operand && operands[0] !== undefined)
     throw new ToolError("invalid_argument", `${quoted(operands[0])} follows no flag`, `See pagewalk ${first} --help`);
-  const report = await command?.run({
-    json: isSet("--json"),
+  const { format, failOn } = outputOptions(line);
+  if (!line.tool && failOn) throw usageError("--fail-on goes only with a tool", undefined);
+  if (command?.run && format !== "table" && format !== "json")
+    throw usageError(`${first} has no rows to print as ${format}`, undefined);
+  const report = await command?.run?.({
+    json: format === "json",
     force: isSet("--force"),
     operands,
     values: line.values,
@@ -100,7 +131,7 @@ async function perform(line: CommandLine): Promise<number> {
   return report ? say(report.text, report.ok) : useTools(line);
 }
 
-/** Returns the exit code: 2 for bad arguments, 1 for any other failure. */
+/** Returns the exit status. */
 export async function dispatch(argv: readonly string[]): Promise<number> {
   // Each write reports its own failure, and no stray fault may take the targets down with the server.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
@@ -110,10 +141,7 @@ export async function dispatch(argv: readonly string[]): Promise<number> {
   try {
     return await perform(parseCommandLine(argv, ["help", ...Object.keys(COMMANDS)]));
   } catch (thrown) {
-    const error = namingLimits(asToolError(thrown));
     // The reader of a pipe, such as `head`, has seen enough.
-    if (error.code === "internal" && error.what.includes("EPIPE")) return 0;
-    await writeOut(`${error.message.split("\n").map(inert).join("\n")}\n`, process.stderr).catch(() => {});
-    return error.code === "invalid_argument" ? 2 : 1;
+    return systemCode(thrown) === "EPIPE" ? 0 : reportFailure(thrown);
   }
 }

@@ -1,174 +1,147 @@
-// The CLI front end: one call, run to its end.
-import { closeSync, createReadStream, ftruncateSync, mkdirSync, writeSync } from "node:fs";
-import { join, parse } from "node:path";
-import { limits } from "../../generated/limits";
-import { DraftFile } from "../../native/draft-file";
+// The CLI front end: one call, run to its end and printed.
+import { setImmediate } from "node:timers/promises";
 import type { Progress } from "../server/jobs";
-import type { Answer, Delivery, Pipeline } from "../server/pipeline";
-import type { Artifact } from "../server/results";
-import { messageOf, quoted, systemCode, ToolError } from "../support/errors";
-import { applyAttributes } from "../support/file-attributes";
-import { checkPath, paths } from "../support/paths";
+import type { Answer, Pipeline } from "../server/pipeline";
+import { systemCode } from "../support/errors";
 import { writeOut } from "../support/self";
 import { eachRow } from "../support/spill-file";
-import { decodeText } from "../support/text-file";
-import { type CommandLine, type ToolCommand, toolInput } from "./command-line";
-import { asJson, asText, inert, shownRows } from "./render";
-
-const CHUNK_BYTES = 256 << 10;
-
-function cannotSave(folder: string, error: unknown): ToolError {
-  return new ToolError(
-    "unavailable",
-    `Artifacts cannot be saved in ${folder} (${messageOf(error)})`,
-    "Give --out a writable folder with room",
-  );
-}
-
-/** Called before the tool runs, so that a bad folder costs no work. */
-function prepareFolder(folder: string): void {
-  try {
-    const fault = paths.fault(folder);
-    if (fault) throw new Error(`it ${fault}`);
-    mkdirSync(folder, { recursive: true });
-  } catch (error) {
-    throw cannotSave(folder, error);
-  }
-}
-
-/** The name may come from a target, so it can neither leave the folder nor replace a file. */
-function publishUnique(draft: DraftFile, folder: string, suggested: string): string {
-  const plain =
-    suggested
-      .replace(/[^\w.+-]+/g, "_")
-      .replace(/^[.-]+/, "")
-      .slice(-200) || "artifact";
-  const { name, ext } = parse(paths.fault(plain) ? `_${plain.replace(/\.$/, "_")}` : plain);
-  for (let copy = 1; ; copy++) {
-    const path = join(folder, copy === 1 ? name + ext : `${name}-${copy}${ext}`);
-    try {
-      draft.publish(path);
-      return path;
-    } catch (error) {
-      if (systemCode(error) !== "EEXIST") throw error;
-    }
-  }
-}
-
-function copyInto(fd: number, { file }: Artifact): void {
-  const zeroes = Buffer.alloc(CHUNK_BYTES);
-  ftruncateSync(fd, file.size);
-  for (let offset = 0; offset < file.size; offset += CHUNK_BYTES) {
-    const bytes = file.read(offset, CHUNK_BYTES);
-    // Zeroes are left as a hole, so that a sparse core stays sparse.
-    if (zeroes.subarray(0, bytes.length).equals(bytes)) continue;
-    for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done, bytes.length - done, offset + done);
-  }
-}
-
-/** Returns the new file's path. */
-export function saveArtifact(artifact: Artifact, folder: string): string {
-  try {
-    using draft = new DraftFile(folder);
-    try {
-      copyInto(draft.fd, artifact);
-      if (artifact.attributes && !applyAttributes(draft.fd, artifact.attributes)) {
-        process.stderr.write(`This folder's file system cannot keep the mode and times of ${inert(artifact.name)}.\n`);
-      }
-      return publishUnique(draft, folder, artifact.name);
-    } finally {
-      closeSync(draft.fd);
-    }
-  } catch (error) {
-    throw cannotSave(folder, error);
-  }
-}
-
-// `pagewalk lua FILE`: the script comes from a file or from standard input.
-
-const refusal = (what: string, next: string): ToolError => new ToolError("invalid_argument", what, next);
-
-async function readScript(path: string): Promise<string> {
-  const source = path === "-" ? "Standard input" : quoted(path);
-  checkPath(path);
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of path === "-" ? process.stdin : createReadStream(path)) {
-      size += chunk.length;
-      if (size > limits.request_bytes) break;
-      chunks.push(chunk);
-    }
-  } catch (error) {
-    const what = `${source} cannot be read (${systemCode(error) ?? messageOf(error)})`;
-    throw refusal(what, "Name a Lua file, or give the script's text with --script");
-  }
-  if (size > limits.request_bytes)
-    throw refusal(`${source} is over the request_bytes limit of ${limits.request_bytes}`, "Shorten the script");
-  const text = decodeText(Buffer.concat(chunks));
-  if (typeof text !== "string") throw refusal(`${source} ${text.what}`, "Save the script's source as UTF-8");
-  if (text === "") throw refusal(`${source} is empty`, "Name a Lua file, or give the script's text with --script");
-  return text;
-}
-
-/** The same command line, with the text of a named or piped script as `--script`. */
-async function withScriptFile(tool: ToolCommand, line: CommandLine): Promise<CommandLine> {
-  const [, path = process.stdin.isTTY ? undefined : "-", ...rest] = line.words;
-  if (tool.name !== "lua" || line.values.has("--script") || path === undefined) return line;
-  const values = new Map(line.values).set("--script", [await readScript(path)]);
-  return { ...line, words: [tool.name, ...rest], values };
-}
+import { prepareFolder, saveArtifact } from "./artifacts";
+import {
+  type CommandLine,
+  type Format,
+  type OutputOptions,
+  outputOptions,
+  specOf,
+  type ToolCommand,
+} from "./command-line";
+import { judgeFor, type Verdict } from "./fail-on";
+import { asCsv, asJson, asJsonLines } from "./formats";
+import { asText } from "./render";
+import { inert, Screen, tell } from "./terminal";
+import { toolInput } from "./tool-input";
 
 const WRITE_CHARACTERS = 64 * 1024;
 const CLEAR_LINE = "\r\x1b[K";
+// These name things in a server, which a command takes with it when it ends.
+const HANDLES = ["result_id", "search_id", "session_id", "next_cursor"];
 
-const tell = (text: string): Promise<void> => writeOut(`${inert(text)}\n`, process.stderr);
+/** What a shell adds to a call. */
+export interface Session {
+  readonly signal: AbortSignal;
+  readonly defaults: OutputOptions;
+  /** How many rows a table has without --limit. */
+  readonly tableRows: number;
+  onAdmitted(input: object): void;
+  /** Takes over the rows, and returns the answer with their id. */
+  keep(answer: Answer): Answer;
+}
 
 function showProgress({ done, total, message = "" }: Progress): void {
+  if (!process.stderr.isTTY) return;
   const amount = total ? `${Math.floor((100 * done) / total)}%` : String(done);
-  if (process.stderr.isTTY) process.stderr.write(`${CLEAR_LINE}${amount} ${inert(message)}`);
+  const screen = Screen.of(process.stderr);
+  process.stderr.write(CLEAR_LINE + screen.cut(`${amount} ${inert(message)}`, screen.columns - 1));
+}
+
+function clearProgress(): void {
+  if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE);
 }
 
 /** A triage gives only its first page of findings, and no later command could follow the cursor. */
-function withAllFindings(answer: Answer, { state }: Pipeline): Answer {
+function withFindings(answer: Answer, { state }: Pipeline, count: number): Answer {
   const { next_cursor, ...fields } = answer.fields;
   if (next_cursor === undefined || !fields.findings) return answer;
   const all = eachRow(state.results.get(String(fields.result_id)).rows);
-  return { ...answer, fields: { ...fields, findings: [...all.take(Number(answer.input.limit ?? Infinity))] } };
+  return { ...answer, fields: { ...fields, findings: [...all.take(count)] } };
 }
 
-const print =
-  (json: boolean, pipeline: Pipeline): Delivery<void> =>
-  async (given) => {
-    const answer = withAllFindings(given, pipeline);
-    if (process.stderr.isTTY) process.stderr.write(CLEAR_LINE);
-    const hash = new Bun.SHA256();
-    let pending = "";
-    const flush = async (): Promise<void> => {
-      hash.update(pending);
-      await writeOut(pending);
-      pending = "";
-    };
-    for (const piece of json ? asJson(answer) : asText(answer)) {
+function withoutHandles(answer: Answer): Answer {
+  const fields = Object.fromEntries(Object.entries(answer.fields).filter(([name]) => !HANDLES.includes(name)));
+  return { ...answer, fields };
+}
+
+/** Returns the hash of what was written, and whether it was all read. */
+async function write(pieces: Iterable<string>, signal?: AbortSignal): Promise<[string, boolean]> {
+  const hash = new Bun.SHA256();
+  let pending = "";
+  const flush = async (): Promise<void> => {
+    hash.update(pending);
+    await writeOut(pending);
+    pending = "";
+  };
+  try {
+    for (const piece of pieces) {
       pending += piece;
-      if (pending.length >= WRITE_CHARACTERS) await flush();
+      if (pending.length < WRITE_CHARACTERS) continue;
+      await flush();
+      // Writing to a terminal never waits, so Ctrl-C would not be seen.
+      await setImmediate();
+      signal?.throwIfAborted();
     }
     await flush();
-    const [shown, total] = [shownRows(answer), answer.rows?.length ?? 0];
-    if (!json && shown < total) await tell(`These are the first ${shown} of ${total} rows.`);
-    if (!json && !answer.complete) await tell("The answer is partial.");
-    for (const warning of json ? [] : (answer.warnings ?? [])) await tell(`warning: ${warning}`);
-    return { value: undefined, sha256: hash.digest("hex") };
-  };
+  } catch (error) {
+    // The reader of a pipe, such as `head`, has seen enough. The exit status must still tell of findings.
+    if (signal || systemCode(error) !== "EPIPE") throw error;
+    return [hash.digest("hex"), false];
+  }
+  return [hash.digest("hex"), true];
+}
 
-export async function runTool(pipeline: Pipeline, tool: ToolCommand, line: CommandLine): Promise<void> {
-  const folder = line.values.get("--out")?.at(-1);
-  const admitted = pipeline.admit(tool.name, toolInput(tool, await withScriptFile(tool, line)), "cli");
+async function print(answer: Answer, format: Format, session?: Session): Promise<string> {
+  const { rows, input, fields, complete, warnings = [] } = answer;
+  const count = Number(input.limit ?? (session && format === "table" ? session.tableRows : Infinity));
+  const screen = Screen.of(process.stdout);
+  const forms = {
+    table: () => asText(session ? answer : withoutHandles(answer), count, screen),
+    json: () => asJson(answer, count),
+    jsonl: () => asJsonLines(answer, count),
+    csv: () => asCsv(answer, count),
+  };
+  const [hash, wasRead] = await write(await forms[format](), session?.signal);
+  if (format === "json" || !wasRead) return hash;
+  const total = rows?.length ?? (fields.findings ? Number(fields.total) : 0);
+  const errors = Screen.of(process.stderr);
+  const notes = [
+    count < total && `These are the first ${count} of ${total} rows${input.limit ? "" : "; --limit shows more"}.`,
+    screen.hasCut && "Cells with … are cut to fit. A pipe or --format gets them whole.",
+    !complete && errors.paint("yellow", "The answer is partial."),
+    ...warnings.map((warning) => `${errors.paint("yellow", "warning:")} ${inert(warning)}`),
+  ];
+  const lines = notes.flatMap((note) => (note ? errors.wrap(note, "  ") : []));
+  if (lines.length > 0) await writeOut(`${lines.join("\n")}\n`, process.stderr).catch(() => {});
+  return hash;
+}
+
+/** Returns the exit status. */
+export async function runTool(
+  pipeline: Pipeline,
+  command: ToolCommand,
+  line: CommandLine,
+  session?: Session,
+): Promise<number> {
+  const { format, failOn, folder } = outputOptions(line, session?.defaults);
+  const { settings, artifacts } = pipeline.state;
+  const { input, gaps } = await toolInput(command, specOf(command), line, settings, !session);
+  const admitted = pipeline.admit(command.name, input, session ? "shell" : "cli");
+  session?.onAdmitted(input);
+  const judge = failOn === undefined ? undefined : judgeFor(admitted.tool, admitted.input, failOn);
   if (folder !== undefined) prepareFolder(folder);
-  const supervision = { signal: new AbortController().signal, onProgress: showProgress };
-  await admitted.run(supervision, print(line.values.get("--json")?.at(-1) === "true", pipeline));
-  for (const artifact of pipeline.state.artifacts.list()) {
+  const earlier = new Set(artifacts.list());
+  const supervision = { signal: session?.signal ?? new AbortController().signal, onProgress: showProgress };
+  const deliver = async (given: Answer): Promise<{ value: Verdict | undefined; sha256: string }> => {
+    clearProgress();
+    const marked =
+      gaps.length > 0 ? { ...given, complete: false, warnings: [...gaps, ...(given.warnings ?? [])] } : given;
+    const answer = session?.keep(marked) ?? marked;
+    const value = judge?.(withFindings(answer, pipeline, Infinity));
+    const shown = withFindings(answer, pipeline, Number(answer.input.limit ?? Infinity));
+    return { value, sha256: await print(shown, format, session) };
+  };
+  const verdict = await admitted.run(supervision, deliver).finally(clearProgress);
+  for (const artifact of artifacts.list().filter((one) => !earlier.has(one))) {
     if (folder !== undefined) await tell(`Saved ${saveArtifact(artifact, folder)}`);
     else if (!artifact.path) await tell(`${artifact.name} was not saved; --out DIR saves it.`);
   }
+  if (verdict) await tell(verdict.message);
+  return verdict?.status ?? 0;
 }

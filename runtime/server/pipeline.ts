@@ -246,6 +246,6 @@ export class Pipeline implements InnerCalls {
 
 function sessionRefusal({ name, needsSession }: Tool): ToolError | undefined {
   if (!needsSession) return undefined;
-  const next = `Call tools.${name}{…} in a script for pagewalk lua, which runs a whole sequence, or use an MCP client`;
+  const next = `Run it in pagewalk shell, call tools.${name}{…} in a script for pagewalk lua, or use an MCP client`;
   return new ToolError("unsupported", `${name} needs a lasting session, and a CLI command ends after one call`, next);
 }

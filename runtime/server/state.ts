@@ -14,7 +14,7 @@ import { Artifacts, Results } from "./results";
 const FORMAT_VERSION = 1;
 
 /** `tool` is a call that another tool makes. */
-export type Front = "mcp" | "cli" | "doctor" | "lua" | "tool";
+export type Front = "mcp" | "cli" | "shell" | "doctor" | "lua" | "tool";
 
 interface LogEntry {
   readonly front: Front;

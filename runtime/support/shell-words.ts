@@ -16,6 +16,9 @@ export interface ShellWord {
 /** A space or continued line; an escaped character; text in either kind of quotes; plain text. */
 const PIECE = /(\s+|\\\n)|\\(['" ])|'([^']*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|[^\s'"\\]+|./gs;
 
+export const hasOpenQuote = (line: string): boolean =>
+  line.matchAll(PIECE).some(([piece]) => piece === "'" || piece === '"');
+
 /** Finds the words of a POSIX or Windows command line. A backslash escapes only quotes and spaces, so paths survive. */
 export function shellSplit(line: string): ShellWord[] {
   const words: ShellWord[] = [];

@@ -62,10 +62,11 @@ export async function startServer(flags = [], { env = {}, prefix = [], program =
 }
 
 /** Runs the binary as a person would, to its end. */
-export async function cli(args, { env = {}, prefix = [], program = binary(), cwd = dirname(program) } = {}) {
+export async function cli(args, { env = {}, prefix = [], program = binary(), cwd = dirname(program), input } = {}) {
   const child = Bun.spawn([...prefix, program, ...args.map(String)], {
     cwd,
     env: { PATH: process.env.PATH, PAGEWALK_HOME: scratchFolder("home"), ...env },
+    stdin: input === undefined ? "ignore" : Buffer.from(input),
     stdout: "pipe",
     stderr: "pipe",
   });

@@ -33,7 +33,7 @@ const NO_ADDRESS = 2n ** 64n - 1n;
 
 const AS_CORE = "Give it as core_path to crash_report, backtrace or mem_read";
 
-function isOfProcess({ notes, loads }: ElfCore): boolean {
+export function isOfProcess({ notes, loads }: ElfCore): boolean {
   if (notes.some(({ owner }) => MACHINE_NOTE_OWNERS.includes(owner))) return false;
   if (notes.some(({ owner, type }) => owner === "CORE" && PROCESS_NOTE_TYPES.includes(type))) return true;
   return loads.length > 1 && loads.every(({ physicalAddress }) => physicalAddress === 0n);

@@ -58,7 +58,9 @@ test("help and usage errors say what else a command needs", async () => {
   expect((await cli(["hook_add", "--help"])).stdout).toMatch(/--toolsets instrument.*pagewalk lua/s);
   expect((await cli(["lua", "--help"])).stdout).toContain("pagewalk lua FILE");
   expect((await cli(["maps", "--help"])).stdout).not.toMatch(/--toolsets|lasting/);
-  expect((await cli(["crash_report", "core"])).stderr).toContain("crash_report takes --pid, --core-path");
+  expect((await cli(["crash_report", "--core-path", "core", "more"])).stderr).toContain(
+    "crash_report takes --pid, --core-path",
+  );
 });
 
 test("a command has its own help, and refuses a word that it does not take", async () => {

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { version } from "../../../package.json";
-import { saveArtifact } from "../../../runtime/cli/run-tool";
+import { saveArtifact } from "../../../runtime/cli/artifacts";
 import { Artifacts } from "../../../runtime/server/results";
 import { fixture, startProcess } from "../../support/fixtures";
 import { scratchFolder } from "../../support/folders";
@@ -58,7 +58,7 @@ test("errors go to stderr with a non-zero exit", async () => {
   );
   expect(await cli(["attach", "--pid", target.pid])).toEqual(failure(1, /needs a lasting session/));
   expect(await cli(["maps", "--pdi", target.pid])).toEqual(failure(2, /"--pdi" is not a flag/));
-  expect(await cli(["maps", target.pid])).toEqual(failure(2, /follows no flag/));
+  expect(await cli(["maps", target.pid, "more"])).toEqual(failure(2, /follows no flag/));
   expect(await cli(["mem_serch"])).toEqual(failure(2, /did you mean mem_search/));
 });
 
