@@ -10,16 +10,16 @@ import { CONTRIBUTOR_PAGES, pageName, relink } from "./links";
 
 const GENERATED_NOTE = /^<!-- Generated from (\S+) .*-->\s*/;
 const EXAMPLES_NOTE =
-  "The tests run each example. A word that starts with `$` stands for something that they make, such as a process.";
+  "Each is shown as a command and as a call's arguments, which the tests run. A word that starts with `$` stands for something of your own, such as a process.";
 const START = `[Install](${MANUAL_PREFIX}install) it, then [set up your client](${MANUAL_PREFIX}reference/clients) or use it from a shell:
 
 \`\`\`sh
 pagewalk doctor
 pagewalk config claude-code
-pagewalk crash_report --core-path core
+pagewalk crash_report core
 \`\`\`
 
-Below are the [guides](#guides) and the [tools](#tools).`;
+Below are the [guides](#guides) and the [tools](#tools). The [README](${MANUAL_PREFIX}project/readme) gives an overview.`;
 /** Where the pages go that README.md does not list, by the start of their names. */
 const OTHER_GROUPS = { "reference/": "Reference", "project/": "Project", "": "More" };
 
@@ -71,7 +71,8 @@ function indexPage(readme: string, guides: readonly Group[], toolsets: readonly 
   ];
   const blocks = [
     "# pagewalk",
-    readme.split("\n\n").find((block) => /^\w/.test(block)),
+    // Its first sentence alone, so that a phone's first screen has room for how to start.
+    /^\w.*?\.(?=\s)/ms.exec(readme)?.[0],
     START,
     "## Guides",
     ...guides.flatMap(section),

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { pluginDefinitions } from "../../generated/plugins";
 import { toolsets } from "../../generated/toolsets";
 import { DENIABLE, type Flag } from "../server/policy";
+import { operandPlan } from "../specs/operand-plan";
 import { currentCommands } from "../specs/tool-list";
 import { attempt } from "../support/errors";
 import { PLATFORM } from "../support/platform";
@@ -17,7 +18,6 @@ import {
   type ToolCommand,
   type ToolFlag,
 } from "./command-line";
-import { operandPlan } from "./operands";
 import { inert } from "./terminal";
 
 export interface Choices {

@@ -1,10 +1,10 @@
 import { toolsets } from "../../generated/toolsets";
 import { type Flag, START_UP_FLAGS } from "../server/policy";
+import { operandUsage } from "../specs/operand-plan";
 import { currentCommands, currentTools } from "../specs/tool-list";
 import { PLATFORM } from "../support/platform";
 import type { OwnCommand } from "./command";
 import { COMMAND_FLAGS, fileFlagOf, OUTPUT_FLAGS, specOf, type ToolCommand } from "./command-line";
-import { operandUsage } from "./operands";
 import { Screen } from "./terminal";
 
 type Entry = readonly [name: string, doc: string];
@@ -115,14 +115,7 @@ export function toolHelp(command: ToolCommand): string {
   return [
     ...wrapped(`pagewalk ${name}: ${description}`),
     "",
-    [
-      "Usage: pagewalk",
-      name,
-      "[FLAGS]",
-      name === "lua" ? "FILE [PID|CORE|IMAGE]" : operandUsage(command, specOf(command)),
-    ]
-      .join(" ")
-      .trimEnd(),
+    ["Usage: pagewalk", name, "[FLAGS]", operandUsage(command, specOf(command))].join(" ").trimEnd(),
     ...usageNotes(name),
     ...section("Arguments", entries),
     ...(hasCollections ? ["", "Give a list or map as JSON, or repeat its flag (NAME=VALUE for a map)."] : []),

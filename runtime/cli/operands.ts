@@ -1,51 +1,11 @@
 // Gives each word that follows no flag to an argument: the target first, then what the spec requires.
 import { resolve } from "node:path";
-import { TARGET_KINDS, type TargetKind, type Tool } from "../contract";
+import type { Tool } from "../contract";
+import { operandPlan } from "../specs/operand-plan";
 import { invalidArgument, quoted, systemCode } from "../support/errors";
 import type { FileKind } from "../targets/file-kind";
 import { type CommandLine, exists, fileFlagOf, type ToolCommand, type ToolFlag, usageError } from "./command-line";
 import { tell } from "./terminal";
-
-const TARGET_LABELS: Readonly<Record<string, string>> = { pid: "PID", core_path: "CORE", image_path: "IMAGE" };
-
-export interface OperandPlan {
-  /** The arguments that can name its target. */
-  readonly keys: readonly string[];
-  readonly slots: readonly ToolFlag[];
-  /** Takes the words that are left, such as a program's arguments. */
-  readonly rest?: ToolFlag;
-}
-
-export function operandPlan({ flags }: ToolCommand, { targets, choices }: Tool): OperandPlan {
-  const kinds = targets.map((kind: TargetKind) => TARGET_KINDS[kind]);
-  const keys = [...new Set(kinds.flatMap(({ key }) => key ?? []))];
-  const own = flags.filter(({ argument }) => !kinds.some((kind) => argument in kind.arguments));
-  const required = own.filter((flag) => flag.required);
-  const last = required.at(-1);
-  if (last) {
-    const next = own[own.indexOf(last) + 1];
-    const takesRest = next?.argument === "args" && next.type === "list" && last.type !== "pid";
-    return { keys, slots: required, rest: takesRest ? next : undefined };
-  }
-  // One of several alternatives would be a guess: "cafe" is both text and hex.
-  const isPlain = ({ type, argument }: ToolFlag): boolean =>
-    type === "text" && argument !== "filter" && !choices.some(({ among }) => among.flat().includes(argument));
-  return { keys, slots: own.slice(0, 1).filter(isPlain) };
-}
-
-/** Such as `PID|CORE ADDRESS`. */
-export function operandUsage(command: ToolCommand, tool: Tool): string {
-  const { keys, slots, rest } = operandPlan(command, tool);
-  const target = keys.map((key) => TARGET_LABELS[key] ?? key.toUpperCase()).join("|");
-  return [
-    target && (tool.targets.includes("none") ? `[${target}]` : target),
-    rest && "[--]",
-    ...slots.map(({ argument, required }) => (required ? argument.toUpperCase() : `[${argument.toUpperCase()}]`)),
-    rest && "[ARGS…]",
-  ]
-    .filter(Boolean)
-    .join(" ");
-}
 
 interface Operand {
   readonly text: string;

@@ -7,8 +7,12 @@ import { indexedWords, queriesFor } from "./query";
 declare const PASSAGES: readonly Passage[];
 
 const MOST_HITS = 12;
-/** The changelog and the README mention everything, and explain little. */
-const PROJECT_WEIGHT = 0.4;
+/** By path. A guide's opening stands for the guide; the reference and the changelog mention much and explain little. */
+const WEIGHTS: readonly (readonly [path: RegExp, weight: number])[] = [
+  [/^[^/#]+$/, 2],
+  [/^(reference|project)\//, 0.5],
+];
+const PHRASE_WEIGHT = 4;
 const EXCERPT_LENGTH = 130;
 const EXCERPT_LEAD = 40;
 
@@ -18,12 +22,20 @@ const index = new MiniSearch({
   tokenize: indexedWords,
   searchOptions: {
     boost: { title: 4, heading: 3 },
-    boostDocument: (id: number) => (passages[id]?.path.startsWith("project/") ? PROJECT_WEIGHT : 1),
     // queriesFor has made the words.
     tokenize: (word) => [word],
   },
 });
 index.addAll(passages.map((passage, id) => ({ id, ...passage })));
+
+const phraseOf = (text: string): string => text.toLowerCase().replace(/[\s_-]+/g, " ");
+
+function weightOf(id: number, typed: string): number {
+  const { path = "", title, heading, text } = passages[id] ?? {};
+  const phrase = phraseOf(typed).trim();
+  const hasPhrase = phrase.includes(" ") && phraseOf(`${title} ${heading} ${text}`).includes(phrase);
+  return (WEIGHTS.find(([pattern]) => pattern.test(path))?.[1] ?? 1) * (hasPhrase ? PHRASE_WEIGHT : 1);
+}
 
 function excerpt(text: string, terms: readonly string[]): string {
   const found = terms.map((term) => text.toLowerCase().indexOf(term)).find((at) => at >= 0) ?? 0;
@@ -38,7 +50,8 @@ globalThis.searchManual = (query) => {
   const queries = queriesFor(typed, index);
   const withAll = index.search({ combineWith: "AND", queries });
   return (withAll.length > 0 ? withAll : index.search({ combineWith: "OR", queries }))
-    .sort((left, right) => Number(isNamed(right.id)) - Number(isNamed(left.id)))
+    .map(({ id, terms, score }) => ({ id, terms, score: score * weightOf(id, typed) }))
+    .sort((left, right) => Number(isNamed(right.id)) - Number(isNamed(left.id)) || right.score - left.score)
     .slice(0, MOST_HITS)
     .flatMap(({ id, terms }) => {
       const passage = passages[id];

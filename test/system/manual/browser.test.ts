@@ -162,6 +162,7 @@ test("a search finds the guide, through slips, other words and whole questions",
     ["brekpoint", "debugging"],
     ["--only-children", "security"],
     ["vs code", "clients"],
+    ["use after free", "leaks"],
   ]) {
     await page.getByRole("combobox").fill(query);
     await page.getByRole("status").waitFor();
@@ -235,6 +236,17 @@ for (const [device, options] of Object.entries({ phone: PHONE, desktop: DESKTOP 
       pages,
     );
     expect(tooWide).toEqual([]);
+  });
+
+  test(`a tool's page has its example in both forms, and leads to its guide, on a ${device}`, async () => {
+    await using visitor = await visit("tools/mem_read.html", options);
+    const { page, base } = visitor;
+    expect((await page.locator("pre").allTextContents()).slice(0, 2)).toEqual([
+      "$ pagewalk mem_read $program gold --type i32",
+      '{"pid":"$program","address":"gold","type":"i32"}',
+    ]);
+    await page.getByRole("main").getByRole("link", { name: "Read and change memory" }).press("Enter");
+    await page.waitForURL(`${base}memory.html`);
   });
 
   test(`a wrong address gets a page with links and search, on a ${device}`, async () => {

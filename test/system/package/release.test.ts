@@ -5,7 +5,6 @@ import { packageSection, thirdPartyLicences } from "../../../codegen/release/lic
 import { version } from "../../../package.json";
 import { root, scratchFolder } from "../../support/folders";
 import { testWith } from "../../support/needs";
-import { bunRun } from "../../support/project-copy";
 import { cli } from "../../support/server";
 
 // By package: a holder named in its licence. ajv is only the SDK's dependency, and YARA-X ships no licence file.
@@ -27,7 +26,9 @@ testWith(
   "a release is two archives with their licences, and checksums",
   async () => {
     const folder = scratchFolder("release");
-    expect(bunRun(root, "release", folder)).toMatchObject({ exitCode: 0 });
+    // xz's default level would take minutes.
+    const env = { ...process.env, XZ_OPT: "-0 -T0" };
+    await Bun.$`${process.execPath} run release ${folder}`.cwd(root).env(env).quiet();
     const [linux, windows] = ["linux", "windows"].map((system) => `pagewalk-${version}-${system}-x64`);
     expect(await Bun.$`sha256sum -c SHA256SUMS`.cwd(folder).text()).toBe(`${linux}.tar.xz: OK\n${windows}.zip: OK\n`);
     await Bun.$`tar -xJf ${linux}.tar.xz && unzip -q ${windows}.zip`.cwd(folder);
