@@ -118,7 +118,7 @@ function parsedIfJson(text: string): unknown {
   }
 }
 
-/** A computed column has no `kind`, so `isAddress` judges its numbers. */
+/** A computed column has no `kind`, and a union has that of its first part, so `isAddress` judges their numbers. */
 export function fromSql(
   value: SQLOutputValue,
   kind: CellKind | undefined,
@@ -129,7 +129,7 @@ export function fromSql(
   // In digits, a rounded number would pass for an exact one.
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER ? value.toExponential() : value;
   if (value === null) return null;
-  if (kind === "address" || (!kind && isAddress(value))) return addressText(value);
+  if (kind === "address" || (kind !== "decimal" && isAddress(value))) return addressText(value);
   if (kind === "bool" && (value === 0n || value === 1n)) return value === 1n;
   return kind !== "decimal" && Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
 }

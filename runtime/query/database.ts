@@ -22,12 +22,14 @@ import {
   toSql,
 } from "./cells";
 import type { Statement, TableShape } from "./protocol";
+import { FULL_TIME, isShortTime, withTimesInFull } from "./times";
 
 const { SQLITE_OK, SQLITE_DENY, SQLITE_SELECT, SQLITE_RECURSIVE, SQLITE_READ, SQLITE_FUNCTION, SQLITE_PRAGMA } =
   constants;
 const HARMLESS_PRAGMAS = ["table_info", "table_xinfo", "table_list"];
 const UNSAFE_FUNCTIONS = ["load_extension", "fts3_tokenizer"];
 const ORDERING_WORDS = ["<", ">", "between", "order", "min", "max"];
+const TIME_FUNCTIONS = ["datetime", "strftime", "unixepoch", "julianday", "timediff"];
 const NAMED = 40;
 const NEAR = 1n << 26n;
 
@@ -53,6 +55,10 @@ export class QueryDatabase {
   /** For each column that is read, where its addresses in the kernel's half lie. */
   private readonly kernelRanges = new Map<Column, { low: bigint; high: bigint }>();
   private readsUserAddresses = false;
+  /** For each column that is read and has text, whether all of that is times. */
+  private readonly holdsTimes = new Map<Column, boolean>();
+  /** And whether all of it is four octal digits. */
+  private readonly octal = new Map<Column, boolean>();
 
   constructor(
     private readonly statement: Statement,
@@ -123,7 +129,9 @@ export class QueryDatabase {
   }
 
   *rows(): Generator<Row> {
-    const { sql, parameters = {} } = this.statement;
+    const { parameters = {} } = this.statement;
+    this.refuseVainComparisons();
+    const sql = withTimesInFull(this.statement.sql, this.timeColumns);
     this.database.exec("COMMIT; PRAGMA query_only = ON");
     this.database.limits.length = limits.query_cell_bytes;
     const statement = this.prepare(this.readsAddresses ? withAddressesUnquoted(sql, this.addresses) : sql);
@@ -158,8 +166,11 @@ export class QueryDatabase {
         .map((one) => `${name}.${one.name}`),
     );
     const warnings = empty.length > 0 ? [`No row has a value in ${firstFew(empty, NAMED)}.`] : [];
-    if (!this.readsAddresses) return warnings;
     const tokens = tokensOf(sql);
+    const isReshaped = withTimesInFull(sql, this.timeColumns) !== sql || TIME_FUNCTIONS.some((name) => words.has(name));
+    const time = this.timeColumns.size > 0 && !isReshaped ? tokens.find(isShortTime) : undefined;
+    if (time) warnings.push(`${quoted(time)} was compared as text. Write it as the rows do: 2024-05-01T12:00:00.000Z.`);
+    if (!this.readsAddresses) return warnings;
     const halves = new Set<"kernel" | "user">();
     if (this.kernelRanges.size > 0) halves.add("kernel");
     if (this.readsUserAddresses) halves.add("user");
@@ -175,11 +186,38 @@ export class QueryDatabase {
     return warnings;
   }
 
+  /** SQLite would answer these without complaint, and wrongly. */
+  private refuseVainComparisons(): void {
+    const read = [...this.tables.values()].flatMap(({ read = [] }) => [...read]);
+    const tokens = tokensOf(this.statement.sql);
+    for (const [at, token] of tokens.entries()) {
+      const name = [...namesIn(token)].at(-1);
+      const columns = read.filter((column) => column.name.toLowerCase() === name);
+      const following = tokens.slice(at + 1, at + 4).join(" ");
+      if (columns.length === 0) continue;
+      if (columns.every(({ kind }) => kind === "bool") && /^([=!<] [=>]|=|is( not)?) '(true|false)'/i.test(following))
+        throw invalidArgument(`${quoted(token)} is 1, 0 or NULL, and never text`, "Write true or false without quotes");
+      const isOctal = name === "mode" && columns.every((column) => this.octal.get(column));
+      if (isOctal && /^(&|([=!<] [=>]|=) (?![1-7]\d{3}\b)\d)/.test(following))
+        throw invalidArgument(
+          `${quoted(token)} is text: four octal digits`,
+          "Write mode = '0644', or mode GLOB '[4-7]*' for setuid",
+        );
+    }
+  }
+
   private get readsAddresses(): boolean {
     return [...this.tables.values()].some(({ read }) => read?.values().some(({ kind }) => kind === "address"));
   }
 
+  private get timeColumns(): Set<string> {
+    return new Set([...this.holdsTimes].flatMap(([{ name }, isTime]) => (isTime ? name.toLowerCase() : [])));
+  }
+
   private note(value: SQLInputValue, column: Column): void {
+    if (typeof value === "string" && this.octal.get(column) !== false) this.octal.set(column, /^[0-7]{4}$/.test(value));
+    if (typeof value === "string" && this.holdsTimes.get(column) !== false)
+      this.holdsTimes.set(column, FULL_TIME.test(value));
     if (typeof value === "string" && this.mentioned.length > 0) this.addresses.delete(value);
     if (column.kind !== "address" || typeof value !== "bigint") return;
     if (value > 0n) this.readsUserAddresses = true;

@@ -1,15 +1,33 @@
 // The plugins whose rows make an image's timeline.
+import type { LazyRows } from "../contract";
 import type { Source } from "../forensics/evidence/sources";
 import type { ImageSession } from "../forensics/sessions/session";
 import { invalidArgument, messageOf, quoted } from "../support/errors";
+import { eachRow } from "../support/spill-file";
 import type { Os } from "../targets/image/image";
+import type { Row } from "./cells";
 import { pluginRows, type QueryContext } from "./tables";
 
 /** Other plugins only repeat their times. */
 export const DATED: Readonly<Record<Os, readonly string[]>> = {
-  linux: ["host", "pslist", "cmdscan", "dmesg", "cached_files"],
+  linux: ["host", "pslist", "cmdscan", "dmesg", "bpf_programs", "cached_files"],
   windows: ["pslist", "netscan"],
   mac: ["pslist", "cmdscan"],
+};
+
+/** The plugin has a row for each place where a program is attached, but it was loaded once. */
+const programLoads = (rows: LazyRows<Row>): LazyRows<Row> => {
+  const loads = Array.from(Map.groupBy(eachRow(rows), ({ id }) => id).values(), (places): Row => {
+    const [{ id, type, program = "", load_time, pid, name } = {}] = places;
+    const targets = places.flatMap(({ target }) => (target === undefined ? [] : String(target))).join(", ");
+    return {
+      load_time,
+      pid,
+      name,
+      summary: `${type} program ${id} ${program}`.trim() + (targets && `, on ${targets}`),
+    };
+  });
+  return { length: loads.length, slice: (from, to) => loads.slice(from, to), release() {} };
 };
 
 /** A plugin that cannot be read makes the call partial. The rows last as long as `resources`. */
@@ -34,7 +52,7 @@ export async function imageSources(
     try {
       const rows = await pluginRows(name, session, context);
       resources.defer(() => rows.release());
-      sources.push({ name, rows });
+      sources.push({ name, rows: name === "bpf_programs" ? programLoads(rows) : rows });
     } catch (error) {
       call.signal.throwIfAborted();
       failures.push(error);

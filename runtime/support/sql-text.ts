@@ -3,8 +3,10 @@
 const TOKEN = /'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[\s\S]*?(?:\*\/|$)|[\w$.]+|\S/g;
 const QUOTED_ADDRESS = /^'(0x[0-9a-f]{1,16})'$/i;
 
-export const tokensOf = (sql: string): string[] =>
-  (sql.match(TOKEN) ?? []).filter((token) => !token.startsWith("--") && !token.startsWith("/*"));
+export const placedTokensOf = (sql: string): RegExpExecArray[] =>
+  [...sql.matchAll(TOKEN)].filter(([token]) => !token.startsWith("--") && !token.startsWith("/*"));
+
+export const tokensOf = (sql: string): string[] => placedTokensOf(sql).map(([token]) => token);
 
 export const quotedName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 

@@ -79,6 +79,43 @@ test("64-bit values stay exact, however an address is written", async () => {
   expect((await ask(`${mixed} unsigned_order(start) >= unsigned_order(0xffff800000000000)`)).rows).toEqual([{ n: 0 }]);
 });
 
+test("a time compares by its value, however it is written", async () => {
+  const times = (await plugin("pslist")).rows.map(({ create_time }) => create_time).sort();
+  const second = times.at(-5).slice(0, 19);
+  const later = times.filter((time) => time >= second).length;
+  const spaced = second.replace("T", " ");
+  for (const condition of [
+    `create_time >= '${second}Z'`,
+    `p."create_time">='${spaced}'`,
+    `'${spaced}' <= p.create_time`,
+    `create_time >= datetime('${spaced}', '+0 hours')`,
+    `create_time BETWEEN '${second}+00:00' AND datetime('${spaced}', '+1 hour') AND pid > 0`,
+    `datetime(create_time) >= '${spaced}'`,
+  ]) {
+    const { rows, warnings } = await ask(`SELECT count(*) AS n FROM pslist p WHERE ${condition}`);
+    expect({ condition, rows, warnings }).toEqual({ condition, rows: [{ n: later }] });
+  }
+  const renamed = await ask(`SELECT create_time AS t FROM pslist WHERE t > '${spaced}'`);
+  expect(renamed.warnings.join()).toContain("compared as text");
+});
+
+test("a comparison that could only miss its rows is refused, with one that works", async () => {
+  expect(await refusal("SELECT pid FROM pslist p WHERE p.kernel_thread = 'true'")).toContain("without quotes");
+  for (const condition of ["mode & 2048", "mode = 644", "mode <> 0644"])
+    expect(await refusal(`SELECT path FROM cached_files WHERE ${condition}`)).toContain("octal");
+  const { rows } = await ask("SELECT path FROM cached_files WHERE mode GLOB '[4-7]*' AND mode = 4755");
+  expect(rows).toContainEqual({ path: "/usr/bin/sudo" });
+  expect((await ask("SELECT pid FROM pslist WHERE kernel_thread = true")).rows).toContainEqual({ pid: 2 });
+});
+
+test("an address in the later part of a union is no negative number", async () => {
+  const [{ virtual_address }] = (await plugin("pslist")).rows;
+  const { rows } = await ask(
+    "SELECT pid FROM pslist WHERE pid = 1 UNION ALL SELECT virtual_address FROM pslist WHERE pid = 1",
+  );
+  expect(rows).toEqual([{ pid: 1 }, { pid: virtual_address }]);
+});
+
 test("any tool's result is a table, also without an image, and also with no rows", async () => {
   await using child = startProcess(["cat"]);
   const { call, callAll } = await server();
@@ -200,4 +237,8 @@ test("an image's timeline has its processes and commands in the order that the g
   const commands = rows.filter(({ source }) => source === "cmdscan").map(({ detail }) => detail);
   expect(commands.filter((command) => truth.typed.intruder.includes(command))).toEqual(truth.typed.intruder);
   expect(rows.map(({ source }) => source)).toContainValues(["host", "dmesg", "cached_files"]);
+  const programs = new Map((await plugin("bpf_programs")).rows.map(({ id, load_time }) => [id, load_time]));
+  const loads = rows.filter(({ source }) => source === "bpf_programs");
+  expect(loads.map(({ time }) => time)).toEqual([...programs.values()].sort());
+  expect(loads.at(-1).detail).toMatch(/^raw_tracepoint program .* on sched_process_exec$/);
 });
