@@ -44,6 +44,8 @@ export interface KeptAnswer {
 
 /** These do not change the answer, or enter the key in another form. */
 const INCIDENTAL = ["image_path", "background", "allow_sensitive"];
+/** Its hash says nothing of the .vmsn beside it, which decides how it is read. */
+const HAS_COMPANION = /\.vmem(\.\w+)?$/;
 const NO_ROWS = { result_id: null, reuse_key: null };
 const RESULT_ID = /result-[0-9a-f]{16}/g;
 
@@ -70,6 +72,7 @@ function reuseKey({ tool, input, call }: CaseCall, image: Evidence, sha256: stri
       BUILD_ID,
       sha256,
       image.settings,
+      HAS_COMPANION.test(image.path) && image.fingerprint,
       tool.name,
       decisive,
       input.allow_sensitive === true,

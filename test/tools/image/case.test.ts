@@ -4,6 +4,7 @@ import { copyFileSync, existsSync, readdirSync, readFileSync, statSync, writeFil
 import { join } from "node:path";
 import { eventually } from "../../support/fixtures";
 import { scratchFolder } from "../../support/folders";
+import { open as openImage, vmsn } from "../../support/image-containers";
 import { linuxImage, serverImage } from "../../support/images";
 import { testIf } from "../../support/needs";
 import { cli, startServer } from "../../support/server";
@@ -64,6 +65,21 @@ test("a later run reuses the answers and the results, wherever the image has mov
   const other = await server.callAll("memory_run_plugin", run("pslist", { image_path: moved }));
   expect([other.cached, other.warnings.join()]).toEqual([false, expect.stringContaining("SHA-256 differs")]);
   expect(other.rows).not.toEqual(first[0].rows);
+});
+
+test("an answer from a .vmem alone is not reused once its .vmsn is there", async () => {
+  const evidence = scratchFolder();
+  const image_path = join(evidence, "a.vmem");
+  using image = openImage(linuxImage());
+  const ram = image.physical.regions().filter(({ start }) => start < 2n ** 31n);
+  const bytes = Buffer.alloc(Number(ram.at(-1).end));
+  for (const { start, end } of ram) bytes.set(image.physical.read(start, Number(end - start)).bytes, Number(start));
+  writeFileSync(image_path, bytes);
+  await using server = await open(newCase());
+  expect((await server.call("memory_run_plugin", run("pslist", { image_path }))).warnings.join()).toContain("a.vmsn");
+  writeFileSync(join(evidence, "a.vmsn"), vmsn([{ start: 0, bytes }]));
+  const anew = await server.call("memory_run_plugin", run("pslist", { image_path }));
+  expect([anew.cached, anew.warnings.join()]).toEqual([false, expect.not.stringContaining("a.vmsn")]);
 });
 
 test("without the flag nothing of the evidence is kept, and with it no secret that the caller did not see", async () => {
