@@ -131,7 +131,8 @@ export class Btf {
   private readonly offsets: Uint32Array;
   private readonly decoded = new Map<number, BtfType>([[0, { id: 0, name: "", kind: "void" }]]);
   private names?: Map<string, number[]>;
-  private constants?: Map<string, bigint>;
+  private enums?: number[];
+  private readonly constants = new Map<string, bigint | undefined>();
 
   /** A module's BTF is split: its ids and the offsets of its names go on from those of its `base`, the kernel's. */
   constructor(
@@ -216,15 +217,37 @@ export class Btf {
 
   /** The value of the first enumerator of this name. */
   constant(name: string): bigint | undefined {
-    if (!this.constants) {
-      const constants = new Map<string, bigint>();
-      for (let id = this.count - 1; id >= this.firstId; id--) {
-        const type = this.kind(id) === "enum" ? this.type(id) : undefined;
-        if (type?.kind === "enum") for (const item of type.values) constants.set(item.name, item.value);
-      }
-      this.constants = constants;
+    return this.constants.getOrInsertComputed(name, () => this.findConstant(name)) ?? this.base?.constant(name);
+  }
+
+  /** A kernel has tens of thousands, so only the enum that refers to the name is decoded. */
+  private findConstant(name: string): bigint | undefined {
+    const places = new Set(this.placesOf(name));
+    if (places.size === 0) return undefined;
+    if (!this.enums) {
+      const enums: number[] = [];
+      for (let id = this.firstId; id < this.count; id++) if (this.kind(id) === "enum") enums.push(id);
+      this.enums = enums;
     }
-    return this.constants.get(name) ?? this.base?.constant(name);
+    for (const id of this.enums) {
+      const at = this.offsetOf(id);
+      const info = this.view.getUint32(at + 4, true);
+      const each = kindOf(info)?.[2] ?? 0;
+      for (let item = 0; item < itemCountOf(info); item++) {
+        if (!places.has(this.view.getUint32(at + RECORD_HEAD + item * each, true))) continue;
+        const type = this.type(id);
+        return type.kind === "enum" ? type.values[item]?.value : undefined;
+      }
+    }
+    return undefined;
+  }
+
+  /** The offsets at which `text` gives this name. */
+  private placesOf(name: string): number[] {
+    const places = this.base?.placesOf(name) ?? [];
+    const next = (from: number): number => this.strings.indexOf(`${name}\0`, from, "latin1");
+    for (let at = next(0); at >= 0; at = next(at + 1)) places.push(at + (this.base?.strings.length ?? 0));
+    return places;
   }
 
   private offsetOf(id: number): number {

@@ -93,7 +93,8 @@ function unixPath(kernel: LinuxKernel, sock: TypedObject): string | undefined {
   // `len` counts the two bytes of the family, and the allocation ends there.
   const length = Math.min(bound.number("len") - 2, SUN_PATH_BYTES);
   const start = bound.member("name").address + 2n;
-  const bytes = Uint8Array.from({ length }, (_, index) => kernel.object("u8", start + BigInt(index)).number());
+  const { bytes, fault } = kernel.space.read(start, Math.max(length, 0));
+  if (fault) throw new ToolError("malformed", "Its path is not in the image", "The image is damaged there");
   const name = new TextDecoder().decode(bytes);
   return name.startsWith("\0") ? name.replaceAll("\0", "@") : name.split("\0")[0];
 }

@@ -81,6 +81,8 @@ export class ImageSession {
     if (--this.holders > 0) return;
     this.owner.forget(this.key);
     this.image[Symbol.dispose]();
+    // A kernel's tables are old objects by now. Only a full collection frees them, and the runtime seldom starts one.
+    if (this.profiled) setTimeout(() => Bun.gc(true)).unref();
   }
 
   private async profile(call: Call): Promise<Subject> {
