@@ -192,7 +192,7 @@ export const pluginRows = {
     path: result.text().optional(),
     /** The line in it. */
     line: result.integer().optional(),
-    /** Five fields, or a word such as @daily. */
+    /** Five fields, anacron's days, or a word such as @daily; @once for a job of at. */
     schedule: result.text().optional(),
     /** Who runs it. */
     user: result.text().optional(),
@@ -242,6 +242,8 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of a deleted file: another took its place, or it came from a package. */
     upgraded: result.bool().optional(),
+    /** It lies under a folder to which every account can write. */
+    shared_folder: result.bool().optional(),
     /** It has /proc/kcore or the like open, as an acquisition tool has. */
     reads_memory: result.bool().optional(),
   }),
@@ -704,6 +706,10 @@ export const pluginRows = {
     deleted: result.bool().optional(),
     /** Of a deleted script: another took its place, or it came from a package. */
     upgraded: result.bool().optional(),
+    /** The script lies under a folder to which every account can write. */
+    shared_folder: result.bool().optional(),
+    /** Of a shell's command: when its systemd service was defined, unless a package did that. */
+    unit_changed: result.text().optional(),
   }),
   syscalls: z.object({
     /** The table's symbol. */
@@ -782,7 +788,7 @@ export interface BuiltinRows {
   dlllist: { pid?: number; name?: string; base?: bigint; size?: number; path?: string };
   dmesg: { time?: number; timestamp?: string; level?: string; text?: string };
   envars: { pid?: number; name?: string; value?: string };
-  executables: { pid?: number; name?: string; path?: string; upgraded?: boolean; reads_memory?: boolean };
+  executables: { pid?: number; name?: string; path?: string; upgraded?: boolean; shared_folder?: boolean; reads_memory?: boolean };
   extract_files: { file?: string; name?: string; cache?: string; pages?: number; cached_pages?: number };
   host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; packages_changed?: string; taint?: number; taints?: string };
   interfaces: { namespace?: number; index?: number; name?: string; kind?: string; up?: boolean; state?: string; mac?: string; mtu?: number; addresses?: string; master?: string; promiscuous?: boolean };
@@ -800,7 +806,7 @@ export interface BuiltinRows {
   pslist: { pid?: number; ppid?: number; name?: string; create_time?: string; exit_time?: string; threads?: number; session?: number; virtual_address?: bigint; uid?: number; gid?: number; state?: string; kernel_thread?: boolean };
   psxview: { pid?: number; ppid?: number; name?: string; virtual_address?: bigint; found_in?: string; missing_from?: string; during_capture?: "came" | "went" | "moved" };
   raw_sockets: { pid?: number; name?: string; path?: string; origin?: string; fd?: number; family?: string; protocol?: string; protocol_number?: number; type?: string; interface?: string; address?: string; port_id?: number; groups?: number; namespace?: number; inode?: number; uid?: number; filter?: string; accepts?: string; program_id?: number; bytecode?: string };
-  scripts: { pid?: number; name?: string; interpreter?: string; shell?: boolean; runs?: string; interactive?: boolean; script?: string; deleted?: boolean; upgraded?: boolean };
+  scripts: { pid?: number; name?: string; interpreter?: string; shell?: boolean; runs?: string; interactive?: boolean; script?: string; deleted?: boolean; upgraded?: boolean; shared_folder?: boolean; unit_changed?: string };
   syscalls: { table?: string; number?: number; handler?: bigint; in_kernel?: boolean; symbol?: string; module?: string };
   threads: { pid?: number; tid?: number; name?: string; state?: string; create_time?: string; virtual_address?: bigint };
 }

@@ -317,11 +317,11 @@ const cron: PluginDefinition = {
   name: "cron",
   isShort: true,
   builtinParameters: [],
-  summary: "The entries of a Linux host's crontabs and cron folders, from the page cache.",
+  summary: "The entries of a Linux host's crontabs, cron folders, anacrontab and at queue, from the page cache.",
   columns: [
     { name: "path", type: "text", doc: "The file." },
     { name: "line", type: "integer", doc: "The line in it." },
-    { name: "schedule", type: "text", doc: "Five fields, or a word such as @daily." },
+    { name: "schedule", type: "text", doc: "Five fields, anacron's days, or a word such as @daily; @once for a job of at." },
     { name: "user", type: "text", doc: "Who runs it." },
     { name: "command", type: "text", doc: "What is run. Absent if the file's text is not in memory." },
     { name: "change_time", type: "text", doc: "When the file last changed. Unlike its modification time, touch cannot set this." },
@@ -456,6 +456,7 @@ const executables: PluginDefinition = {
     { name: "name", type: "text", doc: "Its name." },
     { name: "path", type: "text", doc: "As /proc/pid/exe shows it. Kernel threads and zombies have no row." },
     { name: "upgraded", type: "bool", doc: "Of a deleted file: another took its place, or it came from a package." },
+    { name: "shared_folder", type: "bool", doc: "It lies under a folder to which every account can write." },
     { name: "reads_memory", type: "bool", doc: "It has /proc/kcore or the like open, as an acquisition tool has." },
   ],
   redactions: [],
@@ -468,7 +469,7 @@ const executables: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "executables", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, upgraded: { from: ["upgraded"], type: "bool" }, reads_memory: { from: ["reads_memory"], type: "bool" } } },
+          { engine: "builtin", plugin: "executables", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, upgraded: { from: ["upgraded"], type: "bool" }, shared_folder: { from: ["shared_folder"], type: "bool" }, reads_memory: { from: ["reads_memory"], type: "bool" } } },
         ],
       },
       mac: {
@@ -1270,6 +1271,8 @@ const scripts: PluginDefinition = {
     { name: "script", type: "text", doc: "The script's path." },
     { name: "deleted", type: "bool", doc: "Whether the script is gone. Absent if the kernel's cache does not say." },
     { name: "upgraded", type: "bool", doc: "Of a deleted script: another took its place, or it came from a package." },
+    { name: "shared_folder", type: "bool", doc: "The script lies under a folder to which every account can write." },
+    { name: "unit_changed", type: "text", doc: "Of a shell's command: when its systemd service was defined, unless a package did that." },
   ],
   redactions: [],
   backend: {
@@ -1281,7 +1284,7 @@ const scripts: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "scripts", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, interpreter: { from: ["interpreter"], type: "text" }, shell: { from: ["shell"], type: "bool" }, runs: { from: ["runs"], type: "text" }, interactive: { from: ["interactive"], type: "bool" }, script: { from: ["script"], type: "text" }, deleted: { from: ["deleted"], type: "bool" }, upgraded: { from: ["upgraded"], type: "bool" } } },
+          { engine: "builtin", plugin: "scripts", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, interpreter: { from: ["interpreter"], type: "text" }, shell: { from: ["shell"], type: "bool" }, runs: { from: ["runs"], type: "text" }, interactive: { from: ["interactive"], type: "bool" }, script: { from: ["script"], type: "text" }, deleted: { from: ["deleted"], type: "bool" }, upgraded: { from: ["upgraded"], type: "bool" }, shared_folder: { from: ["shared_folder"], type: "bool" }, unit_changed: { from: ["unit_changed"], type: "text" } } },
         ],
       },
       mac: {

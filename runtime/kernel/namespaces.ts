@@ -35,15 +35,21 @@ function cgroupPath(cgroup: TypedObject): string {
   return path || "/";
 }
 
-/** The path in cgroup v2. Where only v1 is used, that is the root, and the longest path of v1 says most. */
+/**
+ * The path in cgroup v2. Where only v1 is used, that is the root, and the longest path of v1 says most. Where both are
+ * mounted, a runtime may move its container only in v1.
+ */
 export function cgroupOf(task: TypedObject, onGap: OnGap): string | undefined {
   if (!task.has("cgroups")) return undefined;
   const set = required(task, "cgroups");
   const unified = cgroupPath(required(set, "dfl_cgrp"));
-  if (unified !== "/") return unified;
-  return listEntries(set.member("cgrp_links"), "cgrp_cset_link", "cgrp_link", onGap)
+  if (containerIdIn(unified)) return unified;
+  const others = listEntries(set.member("cgrp_links"), "cgrp_cset_link", "cgrp_link", onGap)
+    .filter((link) => link.integer("cgrp") !== set.integer("dfl_cgrp"))
     .map((link) => cgroupPath(required(link, "cgrp")))
-    .reduce((longest, path) => (path.length > longest.length ? path : longest), unified);
+    .toArray()
+    .sort((one, other) => other.length - one.length);
+  return others.find(containerIdIn) ?? (unified === "/" ? (others[0] ?? unified) : unified);
 }
 
 /** conmon watches a container from outside, in a cgroup that bears the same id. */

@@ -13,6 +13,9 @@ rows:
   script: { type: text, doc: The script's path. }
   deleted: { type: bool, doc: Whether the script is gone. Absent if the kernel's cache does not say. }
   upgraded: { type: bool, doc: "Of a deleted script: another took its place, or it came from a package." }
+  shared_folder: { type: bool, doc: The script lies under a folder to which every account can write. }
+  unit_changed:
+    { type: text, doc: "Of a shell's command: when its systemd service was defined, unless a package did that." }
 windows: { unsupported: It reads Linux's own structures. }
 linux:
   builtin: { plugin: scripts, options: { pid: $pid } }

@@ -118,6 +118,11 @@ test.each([
   ["low", "a service's start", { age: 1 }],
   ["low", "PostgreSQL's archiver", { title: "'postgres: 15/main: archiver archiving 01'" }],
   ["low", "sudo -iu postgres", { script: { runs: "input" }, owner: { uid: 105, login_uid: 1000, terminal: "pts/0" } }],
+  ["medium", "a unit that was just defined", { age: 1, script: { unit_changed: day(29) } }],
+  ["low", "a unit from before the boot", { age: 1, script: { unit_changed: day(1) } }],
+  ["medium", "DynamicUser=", { owner: { uid: 62_000 } }],
+  ["medium", "a script where anyone writes", { script: { ...installed, shared_folder: true } }],
+  ["high", "a setuid shell", { owner: { uid: 1000, euid: 0 } }],
   ["", "a person", { owner: { uid: 1000 } }],
 ])("a service's shell is %p for %s", (severity, _what, given) => {
   const { parent = "server", title, age = 600, cgroup = "/system.slice/a.service", script, owner } = given;
@@ -181,4 +186,42 @@ test.each([
   ["low", { command: "true", change_time: day(29), from_package: true }],
 ])("a cron entry is %p: %j", (severity, row) => {
   expect(rated("cron", { cron: [{ change_time: day(1), ...row }] })).toBe(severity);
+});
+
+test.each([
+  ["medium", "socat", 7, { shell: true }],
+  ["medium", "server", 7, { shell: false }],
+  ["", "sshd-session", 7, { shell: true }],
+  ["", "node", 8, { shell: true }],
+  ["", "systemd", 7, installed],
+])("commands from a Unix socket are %p under %s", (severity, parent, output, script) => {
+  const tables = {
+    pslist: [
+      { pid: 8, name: parent },
+      { pid: 9, ppid: 8 },
+    ],
+    scripts: [{ pid: 9, runs: "input", ...script }],
+    netscan: [
+      { ...unix, inode: 7 },
+      { ...unix, fd: 1, inode: output },
+    ],
+  };
+  expect(rated("socket_shells", tables)).toBe(severity);
+});
+
+test.each([
+  ["medium", { path: "/run/agent" }],
+  ["medium", { path: "/var/lib/php/sessions/a" }],
+  ["medium", { path: "/srv/upload/a", shared_folder: true }],
+  ["", { path: "/run/k3s/bin/a" }],
+])("a program's folder is %p: %j", (severity, row) => {
+  expect(rated("temporary_programs", { executables: [{ pid: 9, ...row }] })).toBe(severity);
+});
+
+test.each([
+  ["medium", { user: "root", uid: 0, password: "inline" }],
+  ["medium", { user: "bob", uid: 1001, gid: 0 }],
+  ["", { user: "operator", uid: 11, gid: 0 }],
+])("an account is %p: %j", (severity, row) => {
+  expect(rated("accounts", { accounts: [{ user: "bin", uid: 2, password: "shadow" }, row] })).toBe(severity);
 });

@@ -4,7 +4,7 @@ import { orGap, required } from "../../../kernel/kernel";
 import { memoryOf } from "../../../kernel/tasks";
 import type { TypedObject } from "../../../memory/object";
 import { DELETED } from "../../triage/checks/paths";
-import { wasUpgraded } from "../origins";
+import { isOpenInSharedFolder, wasUpgraded } from "../origins";
 import { builtinPlugin, type PluginContext, perProcess } from "../plugin";
 
 const MEMORY_FILE = /^\/(proc\/kcore|dev\/(crash|mem|fmem|pmem))$/;
@@ -32,6 +32,9 @@ export const plugin = builtinPlugin("executables", (context) => {
       path.endsWith(DELETED) && !path.startsWith("/memfd:")
         ? (orGap(`The folder of pid ${owner.pid}'s program`, onGap, () => wasUpgraded(file, path, walker)) ?? false)
         : undefined;
-    return [{ ...owner, path, upgraded, reads_memory: readsMemory(context, task) }];
+    const shared_folder = orGap(`The folder of pid ${owner.pid}'s program`, onGap, () =>
+      isOpenInSharedFolder(file, path),
+    );
+    return [{ ...owner, path, upgraded, shared_folder, reads_memory: readsMemory(context, task) }];
   });
 });

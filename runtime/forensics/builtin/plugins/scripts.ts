@@ -1,16 +1,18 @@
 import { posix } from "node:path";
-import { folderOf, PathWalker } from "../../../kernel/dentries";
+import { folderOf, hostRoot, PathWalker } from "../../../kernel/dentries";
 import { dentryPath, descriptorsOf, filePath, inodeType } from "../../../kernel/files";
+import { fileTime } from "../../../kernel/inodes";
 import { orGap, required } from "../../../kernel/kernel";
+import { cgroupOf } from "../../../kernel/namespaces";
 import { argumentsOf, environmentOf } from "../../../kernel/process-memory";
 import { memoryOf } from "../../../kernel/tasks";
 import type { TypedObject } from "../../../memory/object";
 import { baseName, DELETED, isPackagePath, linkedPath } from "../../triage/checks/paths";
 import { type Invocation, invocationOf } from "../interpreters";
-import { wasUpgraded } from "../origins";
+import { inSharedFolder, isFromPackage, isOpenInSharedFolder, wasUpgraded } from "../origins";
 import { builtinPlugin, type PluginContext, perProcess, type RowOf } from "../plugin";
 
-type Script = Pick<RowOf<"scripts">, "script" | "deleted" | "upgraded">;
+type Script = Pick<RowOf<"scripts">, "script" | "deleted" | "upgraded" | "shared_folder">;
 
 const DESCRIPTOR = /^\/(?:dev|proc\/self)\/fd\/(\d+)$/;
 /** A shell moves its script to a descriptor from here up, out of the way of redirections. */
@@ -31,7 +33,12 @@ function openScript(
     const path = filePath(kernel, file);
     if (given === undefined && baseName(path) !== baseName(script)) continue;
     const deleted = path.endsWith(DELETED);
-    return { script: linkedPath(path), deleted, upgraded: deleted ? wasUpgraded(file, path, walker) : undefined };
+    return {
+      script: linkedPath(path),
+      deleted,
+      upgraded: deleted ? wasUpgraded(file, path, walker) : undefined,
+      shared_folder: isOpenInSharedFolder(file, path),
+    };
   }
   return undefined;
 }
@@ -49,7 +56,12 @@ function namedScript(
   const folder = linkedPath(dentryPath(working.dentry, working.mount));
   const path = isRelative ? posix.join(folder, script) : posix.normalize(script);
   const found = walker.find(root, path);
-  if (typeof found !== "string") return { script: path, deleted: false };
+  if (typeof found !== "string")
+    return {
+      script: path,
+      deleted: false,
+      shared_folder: inSharedFolder(found.dentry, required(found.mount, "mnt.mnt_root"), path),
+    };
   // It may have changed its folder or its root since it started, and Node adds the extension itself.
   const isPlaced = !isRelative || environmentOf(kernel, task, onGap)?.includes(`PWD=${folder}`);
   if (!isPlaced) return { script };
@@ -57,6 +69,28 @@ function namedScript(
   const isWholeName = !interpreter.startsWith("node") || /\.[cm]?[jt]s$/.test(script);
   const isGone = found === "absent" && isWholeName && !isConfined;
   return isGone ? { script: path, deleted: true, upgraded: isPackagePath(path) } : { script: path };
+}
+
+/** In the order in which systemd searches them. */
+const UNIT_FOLDERS = [
+  "/run/systemd/transient",
+  "/etc/systemd/system",
+  "/run/systemd/system",
+  "/usr/local/lib/systemd/system",
+  "/lib/systemd/system",
+];
+
+function unitChanged({ kernel, onGap }: PluginContext, task: TypedObject, walker: PathWalker): string | undefined {
+  const unit = /\/([^/]+\.service)$/.exec(cgroupOf(task, onGap) ?? "")?.[1];
+  const root = unit && hostRoot(kernel, onGap);
+  if (!root) return undefined;
+  for (const name of new Set([unit, unit.replace(/@.*/s, "@.service")])) {
+    for (const folder of UNIT_FOLDERS) {
+      const inode = walker.inode(root, `${folder}/${name}`);
+      if (inode) return isPackagePath(folder) && isFromPackage(inode) ? undefined : fileTime(inode, "c");
+    }
+  }
+  return undefined;
 }
 
 export const plugin = builtinPlugin("scripts", (context) => {
@@ -69,6 +103,10 @@ export const plugin = builtinPlugin("scripts", (context) => {
     const find = (): Script =>
       openScript(context, task, invocation, walker) ?? namedScript(context, task, invocation, walker);
     const script = invocation.script ? orGap(`The script of pid ${owner.pid}`, onGap, find) : undefined;
-    yield { ...owner, ...invocation, ...script };
+    const unit_changed =
+      invocation.shell && invocation.runs === "command"
+        ? orGap(`The unit of pid ${owner.pid}`, onGap, () => unitChanged(context, task, walker))
+        : undefined;
+    yield { ...owner, ...invocation, ...script, unit_changed };
   });
 });

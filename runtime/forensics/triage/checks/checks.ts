@@ -85,7 +85,7 @@ export const CHECKS: readonly Check[] = [
     topic: "processes",
     systems: ["linux"],
     needs: ["scripts", "credentials"],
-    consults: ["pslist", "accounts", "namespaces", "cmdline"],
+    consults: ["pslist", "accounts", "namespaces", "cmdline", "host"],
     find: serviceShells,
   },
   {

@@ -11,7 +11,9 @@ export const isPackagePath = (path: string): boolean => /^\/(usr\/(?!local\/|tmp
 
 /** Where every account can write, and nothing is installed. */
 export const isTemporaryPath = (path: string): boolean =>
-  /^\/((var\/|usr\/)?tmp|var\/(crash|lock)|dev(?!\/(fd\/|stdin$))|run\/(shm|lock|user|\.[^/]*))\//.test(path);
+  /^\/((var\/|usr\/)?tmp|var\/(crash|lock|spool\/samba|lib\/php\d?\/sessions?)|dev(?!\/(fd\/|stdin$))|run\/(shm|lock|user|screen|\.[^/]*))\/|^\/run\/[^/]+$/.test(
+    path,
+  );
 
 /** Those, and where services write. */
 export const isScratchPath = (path: string): boolean => isTemporaryPath(path) || /^\/(run|var\/www)\//.test(path);

@@ -5,6 +5,7 @@ import {
   byPid,
   factsOf,
   hasRemotePeer,
+  isRecent,
   type Process,
   type Reason,
   type Socket,
@@ -46,6 +47,7 @@ interface TemporaryFile {
   readonly path: string;
   readonly what: "program" | "script";
   readonly isDeleted: boolean;
+  readonly isShared?: boolean;
   readonly excuse?: string;
 }
 
@@ -53,7 +55,8 @@ function temporaryFiles(tables: Tables): TemporaryFile[] {
   const acquiring = acquirers(tables);
   const files = [
     ...tables.executables.map(
-      ({ pid, name, path = "" }): TemporaryFile => ({
+      ({ pid, name, path = "", shared_folder }): TemporaryFile => ({
+        isShared: shared_folder,
         pid,
         name,
         path,
@@ -62,7 +65,8 @@ function temporaryFiles(tables: Tables): TemporaryFile[] {
       }),
     ),
     ...tables.scripts.map(
-      ({ pid, name, script = "", deleted = false }): TemporaryFile => ({
+      ({ pid, name, script = "", deleted = false, shared_folder }): TemporaryFile => ({
+        isShared: shared_folder,
         pid,
         name,
         path: script,
@@ -75,8 +79,13 @@ function temporaryFiles(tables: Tables): TemporaryFile[] {
     if (acquiring.has(pid)) return "It is reading the machine's memory, as an acquisition tool does.";
     return isUnpackedPath(path) ? "A packaging or build tool names its folders so." : undefined;
   };
-  return files.filter(({ path }) => isTemporaryPath(path)).map((file) => ({ ...file, excuse: excuseFor(file) }));
+  return files
+    .filter(({ path, isShared }) => isShared || isTemporaryPath(path))
+    .map((file) => ({ ...file, excuse: excuseFor(file) }));
 }
+
+const folderOf = (path: string): string =>
+  isTemporaryPath(path) ? "a temporary folder" : "a folder that anyone can write to";
 
 /** A file that was deleted has a finding for that. */
 export const temporaryPrograms = (tables: Tables): Finding[] =>
@@ -87,7 +96,7 @@ export const temporaryPrograms = (tables: Tables): Finding[] =>
       severity: excuse ? "low" : isHiddenPath(path) ? "high" : "medium",
       pid,
       name,
-      summary: `Its ${what} lies ${isHiddenPath(path) ? "hidden " : ""}in a temporary folder. ${excuse ?? ""}`.trim(),
+      summary: `Its ${what} lies ${isHiddenPath(path) ? "hidden " : ""}in ${folderOf(path)}. ${excuse ?? ""}`.trim(),
       evidence: { path },
     }));
 
@@ -109,7 +118,7 @@ export function temporarySockets(tables: Tables): Finding[] {
       severity: "high",
       pid,
       name,
-      summary: `${end}: its ${what} runs from a temporary folder.`,
+      summary: `${end}: its ${what} runs from ${folderOf(path)}.`,
       evidence: { path, ...socketFacts(socket) },
     });
   }
@@ -136,8 +145,10 @@ const ACCEPTED_UNIT = /@\d+-[^/]+\.service$/;
 const isDropped = (path: string): boolean =>
   isScratchPath(path) || baseName(path).startsWith(".") || /^\/(dev|proc)\//.test(path);
 
-const runsInstalledScript = ({ runs, script = "", deleted, upgraded }: Script): boolean =>
-  runs === "module" || (runs === "script" && !isDropped(script) && (!deleted || upgraded === true));
+const runsInstalledScript = ({ runs, script = "", deleted, upgraded, shared_folder }: Script): boolean =>
+  runs === "module" || (runs === "script" && !isDropped(script) && !shared_folder && (!deleted || upgraded === true));
+
+const SSH_SERVER = /^(sshd|dropbear)/;
 
 /** A shell that was copied under another name shows only by its one argument. To sshd that means that inetd started it. */
 function renamedShells({ cmdline, scripts }: Tables): Script[] {
@@ -145,14 +156,15 @@ function renamedShells({ cmdline, scripts }: Tables): Script[] {
   return cmdline
     .filter(
       ({ pid, name = "", command_line = "" }) =>
-        /^\S+ -p?ip?$/.test(command_line) && !known.has(pid) && !/^(sshd|dropbear)/.test(name),
+        /^\S+ -p?ip?$/.test(command_line) && !known.has(pid) && !SSH_SERVER.test(name),
     )
     .map(({ pid, name }) => ({ pid, name, interpreter: "interactive program", runs: "input" }));
 }
 
 /**
- * A Unix socket there is usually the journal, or a parent's socketpair, so it counts only as the input of a shell that was
- * told to be interactive. A listening one is how FastCGI and socket activation start a server.
+ * A Unix socket there is usually the journal, or one of a parent's socketpairs. It counts only where commands are read from
+ * it, by a program that was told to be interactive or that answers on the same one, as only an SSH server arranges otherwise.
+ * A listening one is how FastCGI and socket activation start a server.
  */
 export function socketShells(tables: Tables): Finding[] {
   const { scripts, netscan, pslist, namespaces } = tables;
@@ -163,9 +175,11 @@ export function socketShells(tables: Tables): Finding[] {
   );
   const [ancestorsOf, groups, processes] = [ancestry(pslist), byPid(namespaces), byPid(pslist)];
   return [...scripts, ...renamedShells(tables)].flatMap((script) => {
-    const { pid, name, shell, runs, interactive, interpreter } = script;
+    const { pid, name, runs, interactive, interpreter } = script;
     const own = streams.get(pid) ?? [];
-    const isPrompt = shell && interactive && runs === "input";
+    const [input, output] = [0, 1].map((wanted) => own.find(({ fd }) => fd === wanted)?.inode);
+    const isDialogue = input !== undefined && input === output && !SSH_SERVER.test(ancestorsOf(pid)[0]?.name ?? "");
+    const isPrompt = runs === "input" && ((script.shell && interactive) || isDialogue);
     const socket =
       own.find(({ remote_port }) => remote_port) ??
       own.find(({ fd, state, protocol }) => isPrompt && fd === 0 && protocol === "unix" && state !== "LISTEN");
@@ -176,7 +190,7 @@ export function socketShells(tables: Tables): Finding[] {
     const parent = scripted.get(processes.get(pid)?.ppid ?? 0);
     const isHelper = runs === "command" && parent !== undefined && runsInstalledScript(parent);
     const judge = (): Reason => {
-      if (socket.protocol === "unix") return ["medium", "It is interactive, but has no terminal."];
+      if (socket.protocol === "unix") return ["medium", "It reads its commands from there."];
       if (isServed && (runsInstalledScript(script) || isHelper || runs === undefined))
         return ["low", "A super-server started it to answer the connection."];
       if (socket.fd !== 0 && runsInstalledScript(script)) return ["low", "Only its output goes there."];
@@ -206,8 +220,9 @@ export function socketShells(tables: Tables): Finding[] {
   });
 }
 
-/** The range that login.defs keeps for services, and nobody. */
-const isSystemUid = (uid: number): boolean => (uid > 0 && uid < 1000) || uid === 65_534;
+/** The range that login.defs keeps for services, that of systemd's DynamicUser=, and nobody. */
+const isSystemUid = (uid: number): boolean =>
+  (uid > 0 && uid < 1000) || (uid >= 61_184 && uid <= 65_519) || uid === 65_534;
 const NO_LOGIN = /\/(nologin|false|true)$/;
 /** These run what they were configured to through `sh -c`. */
 const LAUNCHER = /^(cron|crond|CRON|atd|anacron|runsv|supervisord|s6-supervise|npm( .*)?|yarn|pnpm)$/;
@@ -227,20 +242,22 @@ function founders({ pslist, namespaces }: Tables): Map<string | undefined, Proce
 }
 
 export function serviceShells(tables: Tables): Finding[] {
-  const { scripts, credentials, accounts, pslist, namespaces, cmdline } = tables;
+  const { scripts, credentials, accounts, pslist, namespaces, cmdline, host } = tables;
   const [owners, groups, processes, commands] = [byPid(credentials), byPid(namespaces), byPid(pslist), byPid(cmdline)];
   const loginShells = new Map(accounts.map(({ uid, shell }) => [uid, shell]));
   const [ancestorsOf, firsts] = [ancestry(pslist), founders(tables)];
   return scripts.flatMap((script) => {
-    const { pid, name, shell, runs } = script;
-    const { uid = 0, user, login_uid, terminal } = owners.get(pid) ?? {};
+    const { pid, name, shell, runs, unit_changed } = script;
+    const { uid = 0, euid, user, login_uid, terminal } = owners.get(pid) ?? {};
     const { cgroup, container_id } = groups.get(pid) ?? {};
     // The host's accounts say nothing of a container's.
     const isBarred = !container_id && NO_LOGIN.test(loginShells.get(uid) ?? "");
-    if (!shell || uid === 0 || !(isBarred || isSystemUid(uid))) return [];
+    const isRaised = euid === 0;
+    if (!shell || uid === 0 || !(isRaised || isBarred || isSystemUid(uid))) return [];
     const listed = processes.get(pid) ?? { pid };
     const [ancestors, first] = [ancestorsOf(pid), firsts.get(cgroup)];
     const [parent] = ancestors;
+    const isNewUnit = isRecent(unit_changed, host);
     const excuse = (): string | undefined => {
       if (runsInstalledScript(script)) return "It runs an installed script.";
       if (!isBarred && terminal && login_uid !== undefined && !isSystemUid(login_uid))
@@ -252,17 +269,24 @@ export function serviceShells(tables: Tables): Finding[] {
         return "PostgreSQL archives and restores its log so.";
       if (container_id && groups.get(parent?.pid ?? 0)?.container_id !== container_id)
         return "The container's runtime started it.";
-      return first?.uid === uid && startOf(listed) - startOf(first) < START_UP_MS
+      return first?.uid === uid && startOf(listed) - startOf(first) < START_UP_MS && !isNewUnit
         ? "It started with its service."
         : undefined;
     };
     const why = excuse();
+    const remark = why ?? (isNewUnit ? "Its systemd unit was defined since the machine started." : "");
+    const [severity, summary]: Reason = isRaised
+      ? [
+          runsInstalledScript(script) ? "medium" : "high",
+          "A shell of another account has root's rights, as a setuid copy of one has.",
+        ]
+      : [why ? "low" : "medium", `A shell runs under a service's account. ${remark}`.trim()];
     return {
       kind: "service_shell",
-      severity: why ? "low" : "medium",
+      severity,
       pid,
       name,
-      summary: `A shell runs under a service's account. ${why ?? ""}`.trim(),
+      summary,
       evidence: {
         ...factsOf(listed),
         parent_name: parent?.name,

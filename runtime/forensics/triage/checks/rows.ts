@@ -28,7 +28,7 @@ export const ROW_SHAPES = {
   host: pluginRows.host,
   accounts: pluginRows.accounts.required({ user: true, uid: true }),
   credentials: pluginRows.credentials
-    .pick({ pid: true, uid: true, user: true, login_uid: true, terminal: true })
+    .pick({ pid: true, uid: true, euid: true, user: true, login_uid: true, terminal: true })
     .required({ pid: true }),
   namespaces: pluginRows.namespaces.pick({ pid: true, cgroup: true, container_id: true }).required({ pid: true }),
   scripts: pluginRows.scripts.required({ pid: true }),
@@ -81,6 +81,15 @@ export const hasExited = ({ exit_time, exited, threads }: Process): boolean =>
 
 /** NaN if unknown, so that every comparison with it is false. */
 export const startOf = ({ create_time }: Process): number => Date.parse(create_time ?? "");
+
+/** On a machine that has been up for months, most settings were edited since it started. */
+const RECENT_MS = 7 * 24 * 3600 * 1000;
+
+/** Whether a time lies after the boot, and in the days before the capture. */
+export function isRecent(time: string | undefined, [host]: Tables["host"]): boolean {
+  const then = Date.parse(time ?? "");
+  return then > Date.parse(host?.boot_time ?? "") && Date.parse(host?.capture_time ?? "") - then < RECENT_MS;
+}
 
 /** Lower case, without `.exe` or what is left of it once Windows has cut the name. */
 export const stemOf = (name = ""): string => name.toLowerCase().replace(/\.(e|ex|exe)?$/, "");

@@ -2,6 +2,7 @@ import { afterAll, expect } from "bun:test";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { cachedLines, folderOf, hostRoot, PathWalker } from "../../../../runtime/kernel/dentries";
+import { cachedPages } from "../../../../runtime/kernel/inodes";
 import { findTask } from "../../../../runtime/kernel/tasks";
 import { peakMib } from "../../../bench/measure";
 import { scratchFolder } from "../../../support/folders";
@@ -108,6 +109,81 @@ test("a closed script that was deleted is found, and a file that is not cached i
   const partial = checks.filter(({ status }) => status === "partial").map(({ check }) => check);
   expect(partial).toEqual(expect.arrayContaining(["accounts", "cron", "preloaded_libraries"]));
   expect(complete).toBe(false);
+});
+
+const locate = ({ kernel }, path) => new PathWalker(noGap).find(hostRoot(kernel, noGap), path);
+const overwrite = (copy, address, text) => copy.writeFile(copy.offsetOf(address), Buffer.from(text));
+/** The new name must fit in the dentry. */
+const rename = (copy, path, name) => overwrite(copy, locate(copy, path).dentry.integer("d_name.name"), `${name}\0`);
+const triaged = async (copy) => (await server.call("memory_full_triage", { image_path: copy.path })).findings;
+function rewrite(copy, path, text) {
+  const inode = inodeAt(copy, path);
+  const [{ physical }] = cachedPages(copy.kernel, inode, noGap);
+  copy.writeFile(copy.offsetOfPhysical(physical), Buffer.from(text));
+  copy.set(inode.member("i_size"), BigInt(text.length));
+}
+
+test("a folder that anyone can write to is known by its mode, whatever its name", async () => {
+  const copy = await plantedCopy();
+  const listener = serverTruth("planted").planted["listener run from /tmp"];
+  rename(copy, "/tmp", "pub");
+  copy.set(inodeAt(copy, "/opt/app").member("i_mode"), 0o40777n);
+  const found = (await triaged(copy)).map(({ kind, pid, evidence }) => `${kind} ${pid === listener} ${evidence.path}`);
+  expect(found).toContain("suspicious_listener true /pub/.cache/agent");
+  expect(found).toContain("temporary_program false /opt/app/worker.py");
+});
+
+test("a service's shell is an alarm if its unit was defined since the boot", async () => {
+  const copy = await plantedCopy();
+  const pid = serverTruth("planted").planted["shell as www-data"];
+  const [service] = (await wholeRows(copy.path, "scripts")).filter(({ script }) => script === "/opt/app/worker.py");
+  const [shell, founder] = [pid, service.pid].map((one) => findTask(copy.kernel, one));
+  for (const member of ["cgroups", "start_boottime"]) copy.set(shell.member(member), founder.integer(member));
+  for (const member of ["cred", "real_cred"]) copy.set(founder.member(member), shell.integer(member));
+  const rating = async () => (await triaged(copy)).find((one) => one.pid === pid);
+  expect(await rating()).toMatchObject({ kind: "service_shell", severity: "low" });
+  const { cgroup } = (await wholeRows(copy.path, "namespaces")).find((one) => one.pid === pid);
+  const unit = inodeAt(copy, `/etc/systemd/system/${cgroup.split("/").at(-1)}`);
+  copy.set(unit.member("i_ctime.tv_sec"), inodeAt(copy, "/etc/passwd").integer("i_ctime.tv_sec"));
+  expect(await rating()).toMatchObject({ severity: "medium", summary: expect.stringContaining("systemd unit") });
+});
+
+test("a container is found where only a cgroup of v1 names it", async () => {
+  const copy = await plantedCopy();
+  const before = await wholeRows(copy.path, "containers");
+  const { pid, container_id } = before.find((row) => row.container_id);
+  const set = findTask(copy.kernel, pid).follow("cgroups");
+  // The root where there is only v1, and the runtime's own group where both are mounted.
+  for (const outside of [2, 1]) {
+    copy.set(set.member("dfl_cgrp"), findTask(copy.kernel, outside).follow("cgroups").integer("dfl_cgrp"));
+    expect((await wholeRows(copy.path, "containers")).find((row) => row.pid === pid)).toMatchObject({ container_id });
+  }
+});
+
+test("anacrontab and the queue of at are read, and a secret there reaches no answer", async () => {
+  const copy = await plantedCopy();
+  rewrite(copy, "/etc/crontab", "7 5 weekly API_TOKEN=inert-secret /tmp/a; /tmp/b --password inert-secret\n");
+  rename(copy, "/etc/crontab", "anacrontab");
+  const image_path = copy.path;
+  const answers = [
+    await wholeRows(image_path, "cron"),
+    await triaged(copy),
+    await server.callAll("memory_query", { image_path, sql: "SELECT replace(command, '/', '') FROM cron" }),
+  ];
+  expect(answers[0]).toContainEqual(expect.objectContaining({ path: "/etc/anacrontab", schedule: "7", user: "root" }));
+  expect(answers[1].find(({ evidence }) => evidence.path === "/etc/anacrontab").severity).toBe("high");
+  expect(JSON.stringify(answers)).not.toContain("inert-secret");
+
+  rename(copy, "/etc/cron.d/zz-update", "a0000101c9a3f2");
+  const spool = locate(copy, "/var/spool/cron/crontabs").dentry;
+  const job = locate(copy, "/etc/cron.d/zz-update").dentry.member("d_child");
+  copy.set(spool.member("d_subdirs.next"), job.address);
+  copy.set(spool.member("d_subdirs.prev"), job.address);
+  copy.unlink(job);
+  for (const link of ["next", "prev"]) copy.set(job.member(link), spool.member("d_subdirs").address);
+  rename(copy, "/var/spool/cron/crontabs", "atjobs");
+  const queued = (await triaged(copy)).find(({ evidence }) => evidence.schedule === "@once");
+  expect(queued).toMatchObject({ severity: "medium", evidence: { path: "/var/spool/cron/atjobs/a0000101c9a3f2" } });
 });
 
 test("an extracted file keeps its name, times and mode, but is never setuid", async () => {
