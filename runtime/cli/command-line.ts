@@ -102,6 +102,11 @@ export function parseCommandLine(argv: readonly string[], ownCommands: readonly 
     const flag = known.find((candidate) => candidate.flag === name);
     if (!flag && words.length === 0 && findTool(rest.find(findTool))?.flags.some((own) => own.flag === name))
       throw usageError(`${name} must come after the tool's name`, undefined);
+    if (!flag && words.length > 1 && tool?.flags.some(({ argument }) => argument === "command"))
+      throw invalidArgument(
+        `${quoted(typed)} is not a flag of ${tool.name}`,
+        "If it is the program's, put -- before the program",
+      );
     if (!flag)
       throw usageError(
         `${quoted(typed)} is not a flag${didYouMean(

@@ -127,7 +127,7 @@ const SCRIPTS: ReadonlyMap<string, (grammar: Grammar) => string> = new Map(Objec
 export function completion({ operands }: CommandOptions, ownCommands: readonly OwnCommand[]): CommandReport {
   const script = operands.length === 1 ? SCRIPTS.get(operands[0] ?? "") : undefined;
   if (!script)
-    throw invalidArgument("completion takes one shell's name", `Choose from ${[...SCRIPTS.keys()].join(", ")}`);
+    throw invalidArgument("completion takes one shell's name", `Name one of ${[...SCRIPTS.keys()].join(", ")}`);
   const own = ownCommands.map(({ name, doc, operand = "" }) => ({
     name,
     doc,

@@ -1,5 +1,6 @@
 // What may follow each command, from the specs. The shell and the completion scripts both use it.
 import { readdirSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { pluginDefinitions } from "../../generated/plugins";
 import { toolsets } from "../../generated/toolsets";
@@ -94,13 +95,15 @@ export const toolChoices = (): CommandChoices[] =>
     .filter((command) => specOf(command).platforms.includes(PLATFORM))
     .map(choicesOf);
 
+export const fromHome = (path: string): string => path.replace(/^~(?=\/)/, homedir);
+
 function filesFrom(typed: string): string[] {
   const folder = /^.*[\\/]/s.exec(typed)?.[0] ?? "";
   const start = typed.slice(folder.length);
-  return (attempt(() => readdirSync(folder || ".")) ?? [])
+  return (attempt(() => readdirSync(fromHome(folder) || ".")) ?? [])
     .filter((name) => name.startsWith(start) && name === inert(name) && (start !== "" || !name.startsWith(".")))
     .map((name) => {
-      const isFolder = attempt(() => statSync(join(folder, name)).isDirectory());
+      const isFolder = attempt(() => statSync(join(fromHome(folder), name)).isDirectory());
       // A name must not read as a flag, a variable or a comment.
       return `${folder || (/^[-$#]/.test(name) ? "./" : "")}${name}${isFolder ? "/" : ""}`;
     });

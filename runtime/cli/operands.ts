@@ -69,7 +69,6 @@ async function takeTarget(
     operands.shift();
     return { ...target, pid: second.text };
   }
-  if (!exists(second.text)) return target;
   const kinds = [await kindOf(first, permits), await kindOf(second, permits)];
   // gdb takes the program first.
   const [core, program, programKind] = kinds[1] === "core" ? [second, first, kinds[0]] : [first, second, kinds[1]];
@@ -121,7 +120,6 @@ export async function assignOperands(
     const operand = operands.shift();
     if (!operand) break;
     if (operand.text === "-" && !operand.isLiteral && fileFlagOf(flag, command)) files.set(flag, "-");
-    else if (flag.type === "list") input[flag.argument] = [operand, ...operands.splice(0)].map(({ text }) => text);
     else input[flag.argument] = flag.type === "path" ? absolutePath(operand.text) : operand.text;
   }
   if (rest && operands.length > 0) input[rest.argument] = operands.splice(0).map(({ text }) => text);

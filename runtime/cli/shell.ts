@@ -14,7 +14,7 @@ import {
   specOf,
   type ToolCommand,
 } from "./command-line";
-import { completeLine } from "./completion";
+import { completeLine, fromHome } from "./completion";
 import { shellHelp, toolHelp } from "./help";
 import { HISTORY_LINES, History, isPlainCall } from "./history";
 import { runTool } from "./run-tool";
@@ -26,6 +26,7 @@ const LEAVING = ["exit", "quit"];
 const VARIABLE = /^((?:[\w-]+=){0,2})\$(pid|next_cursor|[a-z_]+_id)$/;
 /** No value that a tool gives can read as a flag. */
 const ID = /^\w[\w:.-]*$/;
+const OPERATOR = /^(\|\|?|&&?|;|<|2?>>?)$/;
 const HANDLE = /^(next_cursor|\w+_id)$/;
 
 class Shell {
@@ -49,7 +50,7 @@ class Shell {
     const named = findTool(words[0]?.text);
     try {
       if (hasOpenQuote(text)) throw invalidArgument("A quote is not closed", "Close it on the same line, or write \\'");
-      const argv = words.map((word) => this.expand(text.slice(word.start, word.end)) ?? word.text);
+      const argv = words.map((word) => this.expand(text.slice(word.start, word.end), word.text));
       return await this.run(parseCommandLine(argv, ["help", ...LEAVING]), text, signal);
     } catch (error) {
       if (named) this.forget(named);
@@ -80,9 +81,12 @@ class Shell {
     });
   }
 
-  private expand(raw: string): string | undefined {
+  private expand(raw: string, word: string): string {
+    if (OPERATOR.test(raw))
+      throw invalidArgument(`This shell has no ${raw}`, "Use --filter or --out, or quote it if it is an argument");
+    if (raw.startsWith("~/")) return fromHome(word);
     const [, before, name] = VARIABLE.exec(raw) ?? [];
-    if (name === undefined) return undefined;
+    if (name === undefined) return word;
     const value = this.variables.get(name);
     if (value !== undefined) return before + value;
     throw invalidArgument(`${quoted(`$${name}`)} has no value`, `Make a call that gives a ${name}, or quote the word`);

@@ -18,7 +18,7 @@ export function operandPlan({ flags }: ToolCommand, { targets, choices }: Signat
   const kinds = targets.map((kind: TargetKind) => TARGET_KINDS[kind]);
   const keys = [...new Set(kinds.flatMap(({ key }) => key ?? []))];
   const own = flags.filter(({ argument }) => !kinds.some((kind) => argument in kind.arguments));
-  const required = own.filter((flag) => flag.required);
+  const required = own.filter((flag) => flag.required && !["list", "map", "record", "bool"].includes(flag.type));
   const last = required.at(-1);
   if (last) {
     const next = own[own.indexOf(last) + 1];

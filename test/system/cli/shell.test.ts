@@ -37,11 +37,12 @@ test("piped lines share a session, go on after a failure, and leave no history",
     mem_write $pid gold --type i32 --value 77
     maps $pid --read-only
     lua -
+    run true > out
     maps $pid --filter 'open
     mem_refine $search_id changed --format jsonl`;
   const { stdout, stderr, exitCode } = await cli(["shell"], { input, env: { PAGEWALK_HOME } });
   expect(JSON.parse(stdout.trimEnd().split("\n").at(-1))).toMatchObject({ symbol: "gold", value: 77 });
-  expect(stderr).toMatch(/cannot change in a session.*holds its commands.*quote is not closed/s);
+  expect(stderr).toMatch(/cannot change in a session.*holds its commands.*has no >.*quote is not closed/s);
   expect(exitCode).toBe(2);
   expect(existsSync(`/proc/${/^pid: (\d+)/.exec(stdout)[1]}`)).toBe(false);
   expect(existsSync(join(PAGEWALK_HOME, "shell-history"))).toBe(false);
