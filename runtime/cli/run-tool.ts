@@ -119,7 +119,9 @@ export async function runTool(
   line: CommandLine,
   session?: Session,
 ): Promise<number> {
-  const { format, failOn, folder } = outputOptions(line, session?.defaults);
+  // A report is nothing but its file.
+  const unasked = command.name === "report" ? process.cwd() : undefined;
+  const { format, failOn, folder = unasked } = outputOptions(line, session?.defaults);
   const { settings, artifacts } = pipeline.state;
   const { input, gaps } = await toolInput(command, specOf(command), line, settings, !session);
   const admitted = pipeline.admit(command.name, input, session ? "shell" : "cli");

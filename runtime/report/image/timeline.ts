@@ -22,6 +22,7 @@ const KIND_BY_SOURCE: Readonly<Record<string, Kind>> = {
 };
 
 const VERBS: Readonly<Record<string, string>> = {
+  "triage time": "File changed",
   "pslist create_time": "Started",
   "pslist exit_time": "Exited",
   "cmdscan time": "Typed",
@@ -34,10 +35,12 @@ const VERBS: Readonly<Record<string, string>> = {
   "host packages_changed": "Packages changed",
 };
 
-/** A command that was found is in the timeline already. */
+/** When the file behind a finding changed. A command that was found is in the timeline already. */
 export const eventsOfFindings = (findings: readonly ResultFinding[]): Event[] =>
   findings.flatMap(({ kind, pid, name, evidence: { time, path } }) =>
-    time && path ? { time, source: "triage", field: kind, pid, name, detail: path } : [],
+    time && path
+      ? { time, source: "triage", field: "time", pid, name, detail: `${path} (${kind.replaceAll("_", " ")})` }
+      : [],
   );
 
 /** Writing a file changes its inode too, which is no second event. */

@@ -12,7 +12,7 @@ import { sizeText } from "../../heap/resident";
 import { hashFile } from "../../support/file-hash";
 import type { CoreTarget, LiveTarget } from "../../targets/target";
 import { ask, type ReportContext, replyOf, showsSecrets, type Wire, whyOff } from "../calls";
-import { type Content, code, type Facts, facts, folded, leftOut, list, numeral, plural, table } from "../html";
+import { type Content, code, type Facts, facts, folded, leftOut, list, note, numeral, plural, table } from "../html";
 import { provenanceSection, type Report } from "../page";
 import { addressSpaceHtml } from "./address-space";
 import { type HeapFields, heapHtml } from "./heap";
@@ -59,6 +59,8 @@ export async function reportOnProcess(
 
   const [process, crash, regions] = [replyOf(info)?.fields, replyOf(cause)?.fields, replyOf(maps)?.rows];
   if (!crash && !regions && !process) throw cause;
+  // Such as that a minidump's permissions are guesses. A partial answer's are told anyway.
+  const caveats = replyOf(maps)?.complete ? (replyOf(maps)?.warnings ?? []) : [];
   const traced = replyOf(backtrace)?.rows;
   const stacks = traced && guiltyFirst(traced, crash);
   const loaded = replyOf(modules)?.rows;
@@ -99,7 +101,7 @@ export async function reportOnProcess(
         id: "address-space",
         title: "Address space",
         outcomes: [maps, modules],
-        body: regions && [addressSpaceHtml(regions, marks), loaded && modulesHtml(loaded)],
+        body: regions && [caveats.map(note), addressSpaceHtml(regions, marks), loaded && modulesHtml(loaded)],
       },
       { id: "heap", title: "Heap", outcomes: [usage, leaks], body: heap && heapHtml(heap, replyOf(leaks)) },
     ],
