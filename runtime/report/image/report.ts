@@ -29,7 +29,7 @@ function allFindings({ result_id }: MemoryFullTriageOutput, { results }: ReportC
 function provenanceOf(image: MemoryAnalyzeImageOutput | undefined, sources: readonly ResultPluginSource[]): Facts {
   const engines = sources.map(({ engine, engine_version = "" }) => `${engine} ${engine_version}`.trim());
   return {
-    "SHA-256": code(image?.sha256),
+    "Its SHA-256": code(image?.sha256),
     Format: image && `${image.format}, ${numeral(image.size)} bytes`,
     Kernel: code(image?.kernel),
     "Other kernels seen": list(image?.other_kernels?.map(code) ?? []),

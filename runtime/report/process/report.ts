@@ -24,7 +24,7 @@ async function fileFacts(path: string, { call }: ReportContext): Promise<Facts> 
     size += length;
     call.progress(size, undefined, "Hashing the file");
   });
-  return { File: code(path), "SHA-256": code(sha256), Size: `${numeral(size)} bytes` };
+  return { File: code(path), "Its SHA-256": code(sha256), Size: `${numeral(size)} bytes` };
 }
 
 function modulesHtml(modules: readonly Wire<ModulesRow>[]): Content {
