@@ -168,6 +168,8 @@ test.each([
   ["x", "'[kworker/0:9]' 90003", 1],
   ["x", "[scsi_eh_7] -c conf", 1],
   ["x", "[watchdogd]", 1],
+  ["scsi_eh_3", "scsi_eh_3", 1],
+  ["scsi_id", "scsi_id", 0],
 ])("a program named %s with the title %s imitates %d kernel threads", (name, command_line, count) => {
   const tables = {
     pslist: [proc(7, 2, "scsi_eh_0"), proc(9, 1, name)],

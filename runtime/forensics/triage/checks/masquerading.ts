@@ -74,9 +74,11 @@ export function wrongPaths({ os, executables }: Tables): Finding[] {
 
 const KTHREADD_PID = 2;
 const KERNEL_THREAD =
-  /^((kworker|ksoftirqd|migration|cpuhp|jbd2|irq)\/|(kworker|kthreadd|kswapd\d*|kcompactd\d*|khugepaged|kauditd|kblockd|kdevtmpfs|ksmd|rcu_(sched|preempt|gp|bh))$)/;
+  /^((kworker|ksoftirqd|migration|cpuhp|jbd2|irq)\/|(kworker|ksoftirqd|kthreadd|kswapd\d*|kcompactd\d*|khugepaged|kauditd|kblockd|kdevtmpfs|ksmd|rcu_(sched|preempt|gp|bh))$)/;
 /** As ps shows a kernel thread: one word, which starts in lower case. */
 const BRACKETED_WORD = /^\[(?!celery)[a-z][\w/:.+-]*\]$/;
+/** Other kernel threads, such as nfsd and watchdogd, share their names with real programs. */
+const KERNEL_STYLE = /^(k[a-z]{4}|[a-z]+[_/])/;
 const LONGEST_NAME = 15;
 
 /** Programs also put titles in brackets, as `[celeryd: w1]` and `[lxc monitor] c1`, so brackets alone prove nothing. */
@@ -102,7 +104,8 @@ export function fakeKernelThreads({ pslist, executables, cmdline }: Tables): Fin
     const hasUserParent = !kernel_thread && ppid !== undefined && ppid !== 0 && ppid !== KTHREADD_PID;
     // The kernel cuts a name, and its closing bracket with it.
     const uncut = name.length === LONGEST_NAME && !/[\]:]/.test(name) ? `${name}]` : name;
-    const isAlike = KERNEL_THREAD.test(name) || imitatesKernelThread(uncut, isReal);
+    const isAlike =
+      KERNEL_THREAD.test(name) || (KERNEL_STYLE.test(name) && isReal(name)) || imitatesKernelThread(uncut, isReal);
     const byName = isAlike && (path !== undefined || hasUserParent);
     // Like ps, an engine may put brackets round the name of a zombie, which has no program file.
     const title = (command_line ?? "").replace(/^'(\[[^']*)'/, "$1").trimEnd();
