@@ -3,7 +3,7 @@ import { fillTables, KEY_SIZE, type Table, tablesByMask } from "./scan-keys";
 import { longestOf, matchesZeroes, type Pattern, valueAt } from "./scan-pattern";
 
 // The sizes in scan.h.
-const MAX_PATTERNS = 10_000;
+export const MAX_PATTERNS = 10_000;
 const MAX_PATTERN_BYTES = 4096;
 const PATTERN_SIZE = 24;
 const FILTER_SIZE = 168;

@@ -28,6 +28,7 @@ export interface Meaning {
 
 export type Query =
   | MatcherQuery
+  | { readonly kind: "yara"; readonly source: string }
   | (Meaning & { readonly alignment: number } & (
         | { readonly kind: "pattern"; readonly pattern: Pattern }
         | { readonly kind: "patterns"; readonly patterns: readonly Pattern[] }

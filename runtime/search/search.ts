@@ -123,7 +123,11 @@ async function searchForHits(query: HitQuery, run: Run): Promise<Found> {
   const common = { ...run, space: run.target.space };
   try {
     const finding =
-      query.kind === "patterns" ? findHits({ ...common, ...query }, hits) : searchInMatcher({ ...common, query }, hits);
+      query.kind === "patterns"
+        ? findHits({ ...common, ...query }, hits)
+        : query.kind === "yara"
+          ? (await import("./matcher/yara-search")).searchByYara({ ...common, ...query }, hits)
+          : searchInMatcher({ ...common, query }, hits);
     conclude(run, await finding);
     const search: Unrefinable = {
       what: `A search by ${query.kind} cannot be refined, since its matches have no one size`,

@@ -32,17 +32,6 @@ const WARNINGS: Record<Doubt, (where: string) => string> = {
   long_repeat: (where) =>
     `Memory was searched in parts, first split at ${where}, so a match longer than the regex_match_bytes limit of ` +
     `${limits.regex_match_bytes} may be missing. Every shorter one was looked for. Bound the repeats, as in {1,4096}.`,
-  split_region: (where) =>
-    `A region larger than the yara_region_bytes limit of ${limits.yara_region_bytes} was evaluated in parts, first at ` +
-    `${where}. Every string was looked for, but a condition on offsets, counts or several strings saw one part at a time.`,
-  capped_string: (where) =>
-    `A string passed the yara_string_matches limit of ${limits.yara_string_matches} (${where}). ` +
-    "Later matches were neither listed nor seen by the condition. Make the string more specific.",
-  long_string: (where) =>
-    `A match longer than the yara_match_bytes limit of ${limits.yara_match_bytes} may be missing or cut (${where}). ` +
-    "Bound the repeats, or search by regex.",
-  spans_regions: (where) =>
-    `A string spans two regions (${where}), and its rule's condition, which sees one at a time, did not count it.`,
 };
 
 export interface MatcherSearch {
@@ -68,7 +57,6 @@ function* requests({ query, space, coverage }: MatcherSearch): Generator<readonl
       const bytes = piece.kind === "bytes" ? piece.bytes : undefined;
       yield [{ kind: "memory", address: piece.address, length: piece.length, isZeroes: !bytes }, bytes];
     }
-    if (query.kind === "yara") yield [{ kind: "end_run" }];
   }
   yield [{ kind: "end_run" }];
 }
@@ -80,7 +68,7 @@ const fromWire = ([address, label, length, preview]: WireHit): Hit => ({
   preview: preview === undefined ? undefined : Uint8Array.fromHex(preview),
 });
 
-/** Runs a regex or YARA query in a matcher. Returns whether it stopped at `maxMatches`. */
+/** Runs a regex in a matcher. Returns whether it stopped at `maxMatches`. */
 export async function searchInMatcher(search: MatcherSearch, into: Hits): Promise<boolean> {
   const { coverage, maxMatches, call } = search;
   using _slot = matcherSlot();

@@ -5,7 +5,7 @@ import { ToolError } from "../../support/errors";
 import { ServerLink } from "../../support/helper-process";
 import type { Label } from "../hits";
 import { PIECE_BYTES, SlidingWindows } from "../pieces";
-import type { Doubt, Engine, Findings, MatcherQuery, Reply, Request, WireHit } from "./protocol";
+import type { Doubt, Findings, Reply, Request, WireHit } from "./protocol";
 import { RegexEngine } from "./regex-engine";
 
 const HITS_PER_REPLY = 1024;
@@ -42,17 +42,11 @@ class Reporter implements Findings {
   }
 }
 
-async function engineFor(query: MatcherQuery): Promise<Engine> {
-  if (query.kind === "regex") return new RegexEngine(query.source, query.ignoreCase);
-  const { YaraEngine } = await import("./yara-engine");
-  return new YaraEngine(query.source);
-}
-
-async function serve(): Promise<void> {
+function serve(): void {
   const buffer = new Uint8Array(PIECE_BYTES);
   const start = server.receive();
   if (start.kind !== "start") throw new Error("The matcher's first request must be start");
-  const engine = await engineFor(start.query);
+  const engine = new RegexEngine(start.query.source, start.query.ignoreCase);
   const windows = new SlidingWindows(engine.windowBytes, engine.overlapBytes);
   const reporter = new Reporter();
   for (;;) {
@@ -72,10 +66,9 @@ async function serve(): Promise<void> {
 }
 
 export async function runMatcher(): Promise<void> {
-  // YARA's console module prints through this, and standard output carries the replies.
-  console.log = () => undefined;
+  if (process.argv.at(-1) === "yara") return (await import("./yara-engine")).serveYara();
   try {
-    await serve();
+    serve();
   } catch (error) {
     if (!(error instanceof ToolError)) throw error;
     server.send({ kind: "refused", what: error.what, next: error.next });

@@ -2,9 +2,7 @@
 import type { Label } from "../hits";
 import type { Window } from "../pieces";
 
-export type MatcherQuery =
-  | { readonly kind: "regex"; readonly source: string; readonly ignoreCase: boolean }
-  | { readonly kind: "yara"; readonly source: string };
+export type MatcherQuery = { readonly kind: "regex"; readonly source: string; readonly ignoreCase: boolean };
 
 export type Request =
   | { readonly kind: "start"; readonly query: MatcherQuery }
@@ -13,8 +11,7 @@ export type Request =
   | { readonly kind: "end_run" };
 
 /** Why matches may be missing. */
-export type Doubt =
-  "gave_up" | "long_match" | "long_repeat" | "split_region" | "capped_string" | "long_string" | "spans_regions";
+export type Doubt = "gave_up" | "long_match" | "long_repeat";
 
 /** The address is decimal and the preview hex; a YARA rule that matched without strings has no preview. */
 export type WireHit = readonly [address: string, label: number, length: number, preview?: string];

@@ -1,13 +1,14 @@
+// YARA-X, inside the matcher.
 import { readFileSync } from "node:fs";
 import { Compiler, initSync, type Scanner } from "@virustotal/yara-x";
+import { LRUCache } from "lru-cache";
 import { limits } from "../../../generated/limits";
 // The package does not export its WebAssembly file, and would look for it beside a script that the binary lacks.
 import wasmPath from "../../../node_modules/@virustotal/yara-x/pkg/yara_x_js_bg.wasm" with { type: "file" };
-import { toHex } from "../../contract";
 import { messageOf, ToolError } from "../../support/errors";
-import { plainText } from "../../support/text-file";
-import type { Window } from "../pieces";
-import type { Engine, Findings } from "./protocol";
+import { ServerLink } from "../../support/helper-process";
+import type { Refusal } from "./process";
+import { EXCERPT_BYTES, EXCERPT_MATCHES, type Found, type Reply, type Request } from "./yara-protocol";
 import { firstOutrun, holdsRule, type RuleFacts, readRules, witnessRules } from "./yara-source";
 
 interface RuleMatch {
@@ -27,13 +28,14 @@ interface ScanResult {
   readonly matches: readonly RuleMatch[];
 }
 
+type Scan = Extract<Request, { kind: "scan" }>;
+
 const CAP = limits.yara_string_matches;
 const WITNESSES = "witnesses";
 const AT_SEAM = "pagewalk_at_seam";
-/** How much of two adjacent regions is looked at for a string that spans them. */
-const SEAM_BYTES = 2 * limits.yara_match_bytes;
+const FOUND_PER_REPLY = 1024;
 
-function compile(source: string): Scanner {
+function check(source: string): Compiler {
   const compiler = new Compiler();
   try {
     compiler.addSource(source);
@@ -51,109 +53,181 @@ function compile(source: string): Scanner {
       "yara holds no rule",
       'Give one, like: rule r { strings: $a = "x" condition: $a }',
     );
-  compiler.newNamespace(WITNESSES);
-  compiler.defineGlobal(AT_SEAM, false);
-  // YARA-X caps a string's matches in silence, which can turn a condition such as `#a > 20000` false.
-  compiler.addSource(witnessRules(source, `(${AT_SEAM} and any of them) or for any of them : (# > ${CAP})`));
-  const scanner = compiler.build().scanner();
-  scanner.setMaxMatchesPerPattern(CAP + 1);
-  return scanner;
+  return compiler;
 }
 
-/** Evaluates rules on each run of memory as if it were a file. */
-export class YaraEngine implements Engine {
-  readonly windowBytes = limits.yara_region_bytes;
-  readonly overlapBytes = 64 << 10;
-  private readonly scanner: Scanner;
+function scannerOf(source: string): Scanner {
+  using compiler = new Compiler();
+  compiler.addSource(source);
+  using rules = compiler.build();
+  return rules.scanner();
+}
+
+function run(scanner: Scanner, bytes: Uint8Array): readonly RuleMatch[] {
+  const result: ScanResult = scanner.scan(bytes);
+  if (!result.valid)
+    throw new ToolError("invalid_argument", `YARA-X failed: ${result.errors.join("; ")}`, "Simplify the rules");
+  return result.matches;
+}
+
+function probe(imports: readonly string[], terms: readonly string[]): (boolean | undefined)[] {
+  const rules = terms.map((term, at) => `rule t${at} { condition: ${term} } rule f${at} { condition: not (${term}) }`);
+  using scanner = scannerOf([...imports.map((name) => `import ${name}`), ...rules].join("\n"));
+  const holding = new Set(run(scanner, Buffer.from("no executable")).map(({ identifier }) => identifier));
+  return terms.map((_, at) => (holding.has(`t${at}`) ? true : holding.has(`f${at}`) ? false : undefined));
+}
+
+const stringScanners = new LRUCache<string, Scanner>({
+  max: 4,
+  memoMethod: scannerOf,
+  dispose: (scanner) => scanner.free(),
+});
+
+function matchStrings(definitions: readonly string[], bytes: Uint8Array): (Uint32Array | undefined)[] {
+  const strings = definitions.map((definition, at) => `$s${at} = ${definition}`).join("\n");
+  const scanner = stringScanners.memo(`rule strings_alone { strings: ${strings} condition: any of them }`);
+  scanner.setMaxMatchesPerPattern(EXCERPT_MATCHES + 1);
+  const found: (Uint32Array | undefined)[] = definitions.map(() => new Uint32Array());
+  let room = EXCERPT_MATCHES;
+  const patterns = run(scanner, bytes)[0]?.patterns ?? [];
+  for (const { identifier, matches } of patterns.toSorted((a, b) => a.matches.length - b.matches.length)) {
+    room -= matches.length;
+    const pairs = room < 0 ? undefined : Uint32Array.from(matches.flatMap(({ offset, length }) => [offset, length]));
+    found[Number(identifier.slice(2))] = pairs;
+  }
+  return found;
+}
+
+/** Evaluates the rules on bytes as if they were a file. */
+class Rules {
+  readonly facts: RuleFacts;
+  private readonly compiler: Compiler;
+  private scanner: Scanner | undefined;
   private blank: { readonly length: number; readonly rules: readonly RuleMatch[] } | undefined;
-  /** What the next window of a split region could report a second time. */
-  private reported = new Set<string>();
 
-  /** The end of the memory before the next window, as far back as it is contiguous. */
-  private tail = { end: -1n, bytes: Buffer.alloc(0) };
-  private readonly facts: RuleFacts;
-  private isOutrun = false;
-  private regionStart = 0n;
-
-  constructor(text: string) {
-    initSync({ module: readFileSync(wasmPath) });
-    const source = plainText(text);
-    this.scanner = compile(source);
+  constructor(private readonly source: string) {
+    this.compiler = check(source);
     this.facts = readRules(source);
   }
 
-  search(window: Window, findings: Findings): void {
-    const { address, bytes, first, last } = window;
-    const before = first && this.tail.end === address ? this.tail.bytes : Buffer.alloc(0);
-    if (before.length > 0) this.searchSeam(address, before, bytes.subarray(0, SEAM_BYTES), findings);
-    const tail = Buffer.concat([before, bytes.subarray(-SEAM_BYTES)]).subarray(-SEAM_BYTES);
-    this.tail = { end: address + BigInt(bytes.length), bytes: tail };
-    // A string may go on through a short region into the next.
-    if (first && (before.length === 0 || bytes.length >= SEAM_BYTES)) this.reported = new Set();
-    if (first) this.regionStart = address;
-    if (first && !last) findings.doubt("split_region", toHex(address));
-    else if (first) this.checkLengths(address, bytes, false, findings);
-    const found: { rule: string; string: string; offset: number; length: number }[] = [];
-    for (const { identifier: rule, namespace, isPrivate, patterns } of this.evaluate(window)) {
+  *scan(bytes: Buffer, isBlank: boolean, { seam, checksLengths }: Scan): Generator<Reply> {
+    const long = checksLengths ? firstOutrun(this.facts.longStrings, bytes, seam !== undefined) : undefined;
+    if (long !== undefined) yield { kind: "doubt", doubt: "long_string", string: long };
+    const rules = this.evaluate(bytes, isBlank, seam !== undefined);
+    for (const { identifier: rule, patterns } of seam === undefined ? rules : []) {
       const capped = patterns.find(({ matches }) => matches.length > CAP);
-      if (capped) findings.doubt("capped_string", `${capped.identifier} of rule ${rule}, from ${toHex(address)}`);
-      if (isPrivate || namespace === WITNESSES) continue;
-      const shown = patterns.filter((pattern) => !pattern.isPrivate && pattern.matches.length > 0);
-      if (shown.length === 0 && this.isNew(`${rule} ${this.regionStart}`)) findings.hit(address, { rule });
-      for (const { identifier: string, matches } of shown)
-        for (const match of matches.slice(0, CAP)) found.push({ rule, string, ...match });
+      if (capped) yield { kind: "doubt", doubt: "capped_string", string: `${capped.identifier} of rule ${rule}` };
     }
-    for (const { rule, string, offset, length } of found.sort((a, b) => a.offset - b.offset)) {
-      const start = address + BigInt(offset);
-      const inOverlap = offset < this.overlapBytes || offset >= bytes.length - this.overlapBytes;
-      if (!inOverlap || this.isNew(`${rule} ${string} ${start}`))
-        findings.hit(start, { rule, string }, bytes.subarray(offset, offset + length));
+    const holding = rules.filter(({ namespace, isPrivate }) => namespace !== WITNESSES && !isPrivate);
+    const found = seam === undefined ? listed(holding) : this.spanning(rules, holding, seam);
+    for (let at = 0; at < found.length; at += FOUND_PER_REPLY) {
+      const part = found.slice(at, at + FOUND_PER_REPLY).map(({ rule, string, offset, length, counts }): Found => {
+        if (string === undefined) return [rule];
+        const end = offset + Math.min(length, limits.match_preview_bytes);
+        return counts ? [rule, string, offset, length, bytes.toString("latin1", offset, end)] : [rule, string, offset];
+      });
+      yield { kind: "found", found: JSON.stringify(part) };
     }
   }
 
-  private checkLengths(address: bigint, bytes: Uint8Array, isPart: boolean, findings: Findings): void {
-    const name = this.isOutrun ? undefined : firstOutrun(this.facts.longStrings, bytes, isPart);
-    if (name === undefined) return;
-    this.isOutrun = true;
-    findings.doubt("long_string", `${name}, from ${toHex(address)}`);
-  }
-
-  /** The kernel cuts memory into regions anywhere, as where .bss leaves its file's last page. */
-  private searchSeam(seam: bigint, before: Uint8Array, after: Uint8Array, findings: Findings): void {
-    const bytes = Buffer.concat([before, after]);
-    const address = seam - BigInt(before.length);
-    this.checkLengths(address, bytes, true, findings);
-    this.scanner.setGlobal(AT_SEAM, true);
-    const rules = this.evaluate({ bytes, blank: false });
-    this.scanner.setGlobal(AT_SEAM, false);
-    const holding = new Set(
-      rules.flatMap((rule) => (rule.namespace === WITNESSES || rule.isPrivate ? [] : [rule.identifier])),
+  private spanning(rules: readonly RuleMatch[], holding: readonly RuleMatch[], seam: number): Listed[] {
+    const satisfied = new Set(holding.map(({ identifier }) => identifier)).intersection(this.facts.satisfiedByAny);
+    const witnesses = rules.filter(({ namespace }) => namespace === WITNESSES);
+    return witnesses.flatMap(({ identifier: rule, patterns }) =>
+      patterns.flatMap(({ identifier: string, isPrivate, matches }) =>
+        matches
+          .filter(({ offset, length }) => offset < seam && offset + length > seam)
+          .map((match) => ({ rule, string, ...match, counts: satisfied.has(rule) && !isPrivate })),
+      ),
     );
-    for (const { identifier: rule, patterns } of rules.filter(({ namespace }) => namespace === WITNESSES)) {
-      for (const { identifier: string, isPrivate, matches } of patterns) {
-        for (const { offset, length } of matches) {
-          const start = address + BigInt(offset);
-          if (offset >= before.length || offset + length <= before.length) continue;
-          if (!this.isNew(`${rule} ${string} ${start}`)) continue;
-          if (holding.has(rule) && this.facts.satisfiedByAny.has(rule) && !isPrivate)
-            findings.hit(start, { rule, string }, bytes.subarray(offset, offset + length));
-          else findings.doubt("spans_regions", `${string} of rule ${rule}, at ${toHex(start)}`);
-        }
-      }
+  }
+
+  private evaluate(bytes: Uint8Array, isBlank: boolean, isSeam: boolean): readonly RuleMatch[] {
+    // A huge untouched mapping is the same window over and over.
+    const isRepeated = isBlank && !isSeam;
+    if (isRepeated && this.blank?.length === bytes.length) return this.blank.rules;
+    this.scanner ??= this.build();
+    this.scanner.setGlobal(AT_SEAM, isSeam);
+    const rules = run(this.scanner, bytes);
+    if (isRepeated) this.blank = { length: bytes.length, rules };
+    return rules;
+  }
+
+  private build(): Scanner {
+    const { compiler, source } = this;
+    compiler.newNamespace(WITNESSES);
+    compiler.defineGlobal(AT_SEAM, false);
+    // YARA-X caps a string's matches in silence, which can turn a condition such as `#a > 20000` false.
+    compiler.addSource(witnessRules(source, `(${AT_SEAM} and any of them) or for any of them : (# > ${CAP})`));
+    const scanner = compiler.build().scanner();
+    scanner.setMaxMatchesPerPattern(CAP + 1);
+    return scanner;
+  }
+}
+
+interface Listed {
+  readonly rule: string;
+  readonly string?: string;
+  readonly offset: number;
+  readonly length: number;
+  readonly counts: boolean;
+}
+
+function listed(holding: readonly RuleMatch[]): Listed[] {
+  const found = holding.flatMap(({ identifier: rule, patterns }): Listed[] => {
+    const shown = patterns.flatMap(({ identifier: string, isPrivate, matches }) =>
+      isPrivate ? [] : matches.slice(0, CAP).map((match) => ({ rule, string, ...match, counts: true })),
+    );
+    return shown.length > 0 ? shown : [{ rule, offset: -1, length: 0, counts: true }];
+  });
+  return found.sort((a, b) => a.offset - b.offset);
+}
+
+export class YaraMatcher {
+  private rules: Rules | undefined;
+  private readonly excerpts = new Uint8Array(EXCERPT_BYTES);
+  /** It is zeroes but for `written`, which makes untouched memory free to pass. */
+  private readonly window = Buffer.alloc(limits.yara_region_bytes);
+  private readonly written: Uint8Array[] = [];
+
+  constructor() {
+    initSync({ module: readFileSync(wasmPath) });
+  }
+
+  /** `fill` gives the raw bytes that follow the request. */
+  *answer(request: Request, fill: (into: Uint8Array) => Uint8Array): Generator<Reply> {
+    if (request.kind === "compile") {
+      this.rules = new Rules(request.source);
+      yield { kind: "compiled", satisfiedByAny: this.rules.facts.satisfiedByAny };
+    } else if (request.kind === "probe") yield { kind: "probed", values: probe(request.imports, request.terms) };
+    else if (request.kind === "strings")
+      yield {
+        kind: "matched",
+        matches: matchStrings(request.definitions, fill(this.excerpts.subarray(0, request.length))),
+      };
+    else if (request.kind === "memory") {
+      this.written.push(fill(this.window.subarray(request.offset, request.offset + request.length)));
+      yield { kind: "done" };
+    } else {
+      if (!this.rules) throw new Error("The matcher's first request must be compile");
+      if (request.kind === "scan")
+        yield* this.rules.scan(this.window.subarray(0, request.length), this.written.length === 0, request);
+      for (const piece of this.written.splice(0)) piece.fill(0);
+      yield { kind: "done" };
     }
   }
+}
 
-  private isNew(key: string): boolean {
-    return this.reported.size < this.reported.add(key).size;
-  }
-
-  // A huge untouched mapping is the same window over and over.
-  private evaluate({ bytes, blank }: Pick<Window, "bytes" | "blank">): readonly RuleMatch[] {
-    if (blank && this.blank?.length === bytes.length) return this.blank.rules;
-    const result: ScanResult = this.scanner.scan(bytes);
-    if (!result.valid)
-      throw new ToolError("invalid_argument", `YARA-X failed: ${result.errors.join("; ")}`, "Simplify the rules");
-    if (blank) this.blank = { length: bytes.length, rules: result.matches };
-    return result.matches;
+export function serveYara(): void {
+  // YARA's console module prints through this, and standard output carries the replies.
+  console.log = () => undefined;
+  const server = new ServerLink<Request, Reply | Refusal>();
+  const matcher = new YaraMatcher();
+  try {
+    for (;;)
+      for (const reply of matcher.answer(server.receive(), (into) => server.receiveRaw(into))) server.send(reply);
+  } catch (error) {
+    if (!(error instanceof ToolError)) throw error;
+    server.send({ kind: "refused", what: error.what, next: error.next });
   }
 }

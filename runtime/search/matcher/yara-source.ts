@@ -46,7 +46,7 @@ function bytesMatching(atoms: readonly string[], flags: string): Uint8Array {
   return new Uint8Array(256).fill(1);
 }
 
-function holdsRun(bytes: Uint8Array, allowed: Uint8Array, length: number): boolean {
+export function holdsRun(bytes: Uint8Array, allowed: Uint8Array, length: number): boolean {
   // Reading each stretch from its end lets one byte that does not fit rule out all of it.
   for (let start = 0, known = 0; start + length <= bytes.length; ) {
     let at = start + length - 1;
