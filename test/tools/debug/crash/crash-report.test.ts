@@ -153,7 +153,11 @@ testWithKernelCores("python3's faulthandler does not hide a null read", async ()
 testWith("gdb")("an abort stays one in a core that does not tell which pages are code", async () => {
   const anonymousOnly = ["sh", "-c", 'echo 3 > /proc/self/coredump_filter && exec "$@"', "sh"];
   const core_path = gdbCore([...anonymousOnly, programOf("faults.c"), "abort"]);
-  expect(await server.call("crash_report", { core_path })).toMatchObject({ cause: "abort", complete: false });
+  expect(await server.call("crash_report", { core_path })).toMatchObject({
+    cause: "abort",
+    own_frame: { function: "main" },
+    warnings: [said(/lacks build ids/)],
+  });
 });
 
 async function reportAfterExit(command, fault) {
