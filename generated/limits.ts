@@ -304,6 +304,8 @@ export const limits = {
   search_memory_bytes: 131072,
   /** 8. Regex and YARA searches running at once. */
   matchers: 8,
+  /** 64. Depth of groups within groups in a regex. */
+  regex_nesting: 64,
   /** 64KiB. Longest regex match that is found wherever it lies. */
   regex_match_bytes: 65536,
   /** 64MiB. Largest region that YARA rules see whole. A larger one is split. */

@@ -10,7 +10,10 @@ const ROLES: Readonly<Record<Role, () => Promise<unknown>>> = {
   }),
   plugins: async () => (await import("./script/plugins/main")).runPlugins(),
   "plugin-thread": async () => (await import("./script/plugins/thread")).runPluginThread(),
-  matcher: async () => (await import("./search/matcher/main")).runMatcher(),
+  matcher: async () =>
+    process.argv.includes("regex")
+      ? (await import("./search/regex/engine")).runRegexMatcher()
+      : (await import("./search/matcher/yara-engine")).serveYara(),
   sql: async () => (await import("./query/main")).runSql(),
   "debug-reader": async () => (await import("./debuginfo/reader/main")).runDebugReader(),
   "dump-writer": async () => (await import("./debugger/client/core-dump/minidump")).runDumpWriter(),

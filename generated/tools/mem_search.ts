@@ -17,12 +17,14 @@ const input = z.strictObject({
   /** Hex bytes, with ? for any digit: "48 8b ?? 4?". */
   pattern: argument.text({ max: 32768 }).optional(),
   /** Several hex patterns, found in one pass. */
-  patterns: argument.list(argument.text({ max: 32768 }), { min: 1, max: 256 }).optional(),
+  patterns: argument.list(argument.text({ max: 32768 }), { min: 1, max: 10000 }).optional(),
   /** Literal text. */
   text: argument.text({ max: 4096 }).optional(),
-  /** Of text; utf-8 by default. */
+  /** Several in one pass. */
+  texts: argument.list(argument.text({ max: 4096 }), { min: 1, max: 10000 }).optional(),
+  /** Of text or texts; utf-8 by default. */
   encoding: argument.enum(["ascii", "utf-8", "utf-16le"]).optional(),
-  /** For text or regex. */
+  /** For text, texts or regex. */
   ignore_case: argument.bool().optional(),
   /** Type of the value to find. */
   type: argumentScalarType.optional(),
@@ -88,7 +90,7 @@ const row = z.object({
   hex: result.bytes().optional(),
   /** Bytes in a regex or YARA match. */
   length: result.integer().optional(),
-  /** Which of patterns matched, from 0. */
+  /** Which of patterns or texts matched, from 0. */
   pattern_index: result.integer().optional(),
   /** YARA rule that matched. */
   rule: result.text().optional(),
@@ -127,7 +129,7 @@ export const tool: Tool = {
   targets: ["live", "core", "image_memory"],
   needsSession: false,
   backend: { kind: "handler" },
-  choices: [{ rule: "exactly one", noun: "query", among: [["pattern"], ["patterns"], ["text"], ["type"], ["regex"], ["yara"]] }],
+  choices: [{ rule: "exactly one", noun: "query", among: [["pattern"], ["patterns"], ["text"], ["texts"], ["type"], ["regex"], ["yara"]] }],
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],

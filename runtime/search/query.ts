@@ -3,8 +3,8 @@ import type { Pattern } from "../../native/scan/scan";
 import { splitHexBytes } from "../contract";
 import { encodeValue, type ScalarType, scalarSize } from "../memory/values";
 import { invalidArgument, quoted } from "../support/errors";
-import type { MatcherQuery } from "./matcher/protocol";
 import { intervalsFor, type ValueRequest } from "./ranges";
+import type { RegexQuery } from "./regex/syntax";
 
 export type Encoding = "ascii" | "utf-8" | "utf-16le";
 
@@ -12,6 +12,7 @@ export interface QueryRequest extends ValueRequest {
   readonly pattern?: string;
   readonly patterns?: readonly string[];
   readonly text?: string;
+  readonly texts?: readonly string[];
   readonly encoding?: Encoding;
   readonly ignore_case?: boolean;
   readonly type?: ScalarType;
@@ -27,7 +28,7 @@ export interface Meaning {
 }
 
 export type Query =
-  | MatcherQuery
+  | RegexQuery
   | { readonly kind: "yara"; readonly source: string }
   | (Meaning & { readonly alignment: number } & (
         | { readonly kind: "pattern"; readonly pattern: Pattern }
@@ -37,15 +38,15 @@ export type Query =
         | { readonly kind: "snapshot"; readonly width: number }
       ));
 
-const KINDS = ["pattern", "patterns", "text", "type", "regex", "yara"] as const;
+const KINDS = ["pattern", "patterns", "text", "texts", "type", "regex", "yara"] as const;
 const OPTIONS = {
   value: ["type"],
   min: ["type"],
   max: ["type"],
   exact: ["type"],
-  encoding: ["text"],
-  ignore_case: ["text", "regex"],
-  alignment: ["pattern", "patterns", "text", "type"],
+  encoding: ["text", "texts"],
+  ignore_case: ["text", "texts", "regex"],
+  alignment: ["pattern", "patterns", "text", "texts", "type"],
 } as const;
 
 const exact = (bytes: Uint8Array): Pattern => ({ bytes, mask: new Uint8Array(bytes.length).fill(0xff) });
@@ -58,6 +59,11 @@ function checkLength(name: string, length: number): void {
 }
 
 export function hexPattern(name: string, text: string): Pattern {
+  // Lists of thousands are spelled this way, and the general way would take longer than their search.
+  if (/^(?:[\da-f]{2})+$/i.test(text)) {
+    checkLength(name, text.length / 2);
+    return exact(Uint8Array.fromHex(text));
+  }
   const pairs = splitHexBytes(text.replace(/(?<!\S)\?(?!\S)/g, "??"));
   if (!pairs)
     throw invalidArgument(`${name} ${quoted(text)} is not hex bytes`, 'Give two digits a byte, like "48 8b ?? 4?"');
@@ -68,14 +74,14 @@ export function hexPattern(name: string, text: string): Pattern {
   return { bytes: Uint8Array.fromHex(digits.replaceAll("?", "0")), mask: Uint8Array.fromHex(mask) };
 }
 
-export function textPattern(text: string, encoding: Encoding, ignoreCase = false): Pattern {
+export function textPattern(text: string, encoding: Encoding, ignoreCase = false, name = "text"): Pattern {
   if (encoding === "ascii" && /[^\0-\x7f]/.test(text))
-    throw invalidArgument("The text holds a character outside ASCII", "Set encoding to utf-8 or utf-16le");
+    throw invalidArgument(`The ${name} holds a character outside ASCII`, "Set encoding to utf-8 or utf-16le");
   const unit = encoding === "utf-16le" ? 2 : 1;
   const pattern = exact(new Uint8Array(Buffer.from(text, unit === 2 ? "utf16le" : "utf8")));
-  checkLength("text", pattern.bytes.length);
+  checkLength(name, pattern.bytes.length);
   if (!ignoreCase) return pattern;
-  if ([...text].some((letter) => letter > "\x7f" && letter.toLowerCase() !== letter.toUpperCase()))
+  if (text.match(/[^\0-\x7f]/gu)?.some((letter) => letter.toLowerCase() !== letter.toUpperCase()))
     throw invalidArgument(
       "ignore_case works only on the letters A to Z",
       "Search for each spelling, or for the ASCII part",
@@ -125,11 +131,15 @@ function checkCombination(request: QueryRequest): void {
 
 export function parseQuery(request: QueryRequest, pointerSize: number): Query {
   checkCombination(request);
-  const { type, text, regex, yara, patterns, alignment = 1, encoding = "utf-8", ignore_case = false } = request;
+  const { type, text, texts, regex, yara, patterns, alignment = 1, encoding = "utf-8", ignore_case = false } = request;
   if (regex !== undefined) return { kind: "regex", source: regex, ignoreCase: ignore_case };
   if (yara !== undefined) return { kind: "yara", source: yara };
   if (text !== undefined)
     return { kind: "pattern", pattern: textPattern(text, encoding, ignore_case), encoding, alignment };
+  if (texts !== undefined) {
+    const each = texts.map((one, at) => textPattern(one, encoding, ignore_case, `texts[${at}]`));
+    return { kind: "patterns", patterns: each, alignment };
+  }
   if (patterns !== undefined)
     return { kind: "patterns", patterns: patterns.map((hex, at) => hexPattern(`patterns[${at}]`, hex)), alignment };
   if (type === undefined) return { kind: "pattern", pattern: hexPattern("pattern", request.pattern ?? ""), alignment };

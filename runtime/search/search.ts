@@ -9,7 +9,6 @@ import { BLOCK_BITS, BLOCK_BYTES, Candidates, snapshot, type Values } from "./ca
 import { intervalTest, patternTest, type Test } from "./compare";
 import { Coverage, resolveScope, type ScopeRequest } from "./coverage";
 import { candidateMatches, Hits, type Outcome, placedRows } from "./hits";
-import { searchInMatcher } from "./matcher/client";
 import { narrow } from "./narrow";
 import { parseQuery, type Query, type QueryRequest } from "./query";
 import type { Unrefinable } from "./refine";
@@ -122,13 +121,10 @@ async function searchForHits(query: HitQuery, run: Run): Promise<Found> {
   const hits = new Hits();
   const common = { ...run, space: run.target.space };
   try {
-    const finding =
-      query.kind === "patterns"
-        ? findHits({ ...common, ...query }, hits)
-        : query.kind === "yara"
-          ? (await import("./matcher/yara-search")).searchByYara({ ...common, ...query }, hits)
-          : searchInMatcher({ ...common, query }, hits);
-    conclude(run, await finding);
+    if (query.kind === "patterns") conclude(run, await findHits({ ...common, ...query }, hits));
+    else if (query.kind === "yara")
+      conclude(run, await (await import("./matcher/yara-search")).searchByYara({ ...common, ...query }, hits));
+    else conclude(run, await (await import("./regex/search")).searchByRegex({ ...common, query }, hits));
     const search: Unrefinable = {
       what: `A search by ${query.kind} cannot be refined, since its matches have no one size`,
       next: "Search by type, pattern or text instead",

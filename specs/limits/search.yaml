@@ -5,6 +5,7 @@ match_preview_bytes: { value: 256, doc: Bytes of a match that its row shows. }
 stored_searches: { value: 64, doc: Searches kept for mem_refine. The least recently used goes first. }
 search_memory_bytes: { value: 128KiB, doc: Size above which a search's matches or snapshot move to disk. }
 matchers: { value: 8, doc: Regex and YARA searches running at once. }
+regex_nesting: { value: 64, doc: Depth of groups within groups in a regex. }
 regex_match_bytes: { value: 64KiB, doc: Longest regex match that is found wherever it lies. }
 yara_region_bytes: { value: 64MiB, doc: Largest region that YARA rules see whole. A larger one is split. }
 yara_match_bytes: { value: 4096, doc: Longest match of a regular expression that YARA-X is sure to follow. }

@@ -2,7 +2,7 @@ name: mem_search
 toolset: live
 summary: Find bytes, text, a number, a regex or YARA matches in memory.
 description: >-
-  Give exactly one of pattern, patterns, text, type, regex or yara. To find a variable, search by type and value, let it
+  Give exactly one of pattern, patterns, text, texts, type, regex or yara. To find a variable, search by type and value, let it
   change, then call mem_refine with the search_id. If the value is unknown, give type alone to snapshot writable memory.
 effect: read
 timeout: 10m
@@ -14,11 +14,12 @@ input:
     of: { type: text, max: 32KiB }
     optional: true
     min: 1
-    max: 256
+    max: 10000
     doc: Several hex patterns, found in one pass.
   text: { type: text, optional: true, max: 4096, doc: Literal text. }
-  encoding: { type: enum, values: [ascii, utf-8, utf-16le], optional: true, doc: Of text; utf-8 by default. }
-  ignore_case: { type: bool, optional: true, doc: For text or regex. }
+  texts: { type: list, of: { type: text, max: 4096 }, optional: true, min: 1, max: 10000, doc: Several in one pass. }
+  encoding: { type: enum, values: [ascii, utf-8, utf-16le], optional: true, doc: Of text or texts; utf-8 by default. }
+  ignore_case: { type: bool, optional: true, doc: "For text, texts or regex." }
   type: { type: scalar_type, optional: true, doc: Type of the value to find. }
   value: { type: value, optional: true, doc: "A float matches to the digits given: 87.09 finds 87.0867." }
   exact: { type: bool, optional: true, doc: A float must equal value. }
@@ -41,7 +42,7 @@ input:
     doc: Stop after this many; a search so cut cannot be refined. By default 16000000 for a value, else 100000.
   page_in: { type: bool, optional: true, doc: Also read skipped pages. This grows the process. }
 one_of:
-  query: [pattern, patterns, text, type, regex, yara]
+  query: [pattern, patterns, text, texts, type, regex, yara]
 output:
   search_id: { type: text, doc: For mem_refine. }
   bytes_scanned: { type: integer, doc: Bytes searched. }
@@ -56,7 +57,7 @@ rows:
   text: { type: text, optional: true, doc: The start of the match as text. }
   hex: { type: bytes, optional: true, doc: The start of the match as bytes. }
   length: { type: integer, optional: true, doc: Bytes in a regex or YARA match. }
-  pattern_index: { type: integer, optional: true, doc: "Which of patterns matched, from 0." }
+  pattern_index: { type: integer, optional: true, doc: "Which of patterns or texts matched, from 0." }
   rule: { type: text, optional: true, doc: YARA rule that matched. }
   string: { type: text, optional: true, doc: "Its string; without one, address is the start of the region." }
   owner:

@@ -105,7 +105,8 @@ export default async function (report) {
   await using server = await startServer(["--toolsets", "all"]);
   const python = await fridaPython();
   const results = [];
-  for (const one of CASES) results.push({ name: one.name, ...(await addedCosts(server, python, one)) });
+  for (const one of CASES)
+    results.push({ name: one.name, hasBuffer: one.bytes > 0, ...(await addedCosts(server, python, one)) });
 
   const shown = (value) => (value === undefined ? "not measured" : `${Math.round(value).toLocaleString("en-US")} ns`);
   report.heading("Inline hooks");
@@ -119,9 +120,10 @@ export default async function (report) {
     results.map(({ name, pagewalk, gdb, js, c }) => [name, ...[pagewalk, gdb, js, c].map(shown)]),
   );
   report.targets(
-    results.flatMap(({ name, pagewalk, gdb, c }) => [
-      { name: `${name}: gdb's cost over ours`, value: gdb / pagewalk, atLeast: 500 },
-      { name: `${name}: Frida's CModule's cost over ours`, value: c / pagewalk, atLeast: 1, goal: true },
+    results.flatMap(({ name, hasBuffer, pagewalk, gdb, c }) => [
+      // gdb copies no buffer, so it is no measure for a hook that does.
+      ...(hasBuffer ? [] : [{ name: `${name}: gdb's cost over ours`, value: gdb / pagewalk, atLeast: 500 }]),
+      { name: `${name}: Frida's CModule's cost over ours`, value: c / pagewalk, atLeast: 1, goal: !hasBuffer },
     ]),
   );
 }

@@ -6,7 +6,7 @@ import { mib, ms } from "./report";
 
 const available = () => 1024 * Number(readFileSync("/proc/meminfo", "utf8").match(/MemAvailable:\s*(\d+)/)[1]);
 
-/** A new server starts the heap with `run`, so that it has its tracer process, and searches it three ways. */
+/** A new server starts the heap with `run`, so that it has its tracer process, and searches it five ways. */
 async function measure(size) {
   if (available() < size + GIB) return {};
   const planted = needles(32);
@@ -21,6 +21,8 @@ async function measure(size) {
   const heap = { pid, size };
   const time = await wholeSearch(server, heap, { pattern: planted[0] }, 1)();
   await wholeSearch(server, heap, { patterns: planted }, planted.length)();
+  await wholeSearch(server, heap, { patterns: needles(10_000) }, planted.length)();
+  await wholeSearch(server, heap, { regex: "[0-9]{1,3}(\\.[0-9]{1,3}){2}" }, 1)();
   await denseSearch(server, heap, 1e7)();
   const tracer = childrenOf(server.pid).reduce((sum, child) => sum + peakMib(child), 0);
   return { time, server: peakMib(server.pid), tracer };
@@ -32,7 +34,7 @@ export default async function (report) {
 
   report.heading("Memory");
   report.text(
-    "Peak resident size after searches for 1 pattern, 32 patterns, and one that keeps 10,000,000 matches. " +
+    "Peak resident size after searches for 1 pattern, 32, 10,000, a regex, and a pattern that keeps 10,000,000 matches. " +
       "A heap that does not fit in free memory is not measured.",
   );
   report.table(

@@ -43,3 +43,11 @@ export function yara(heap, needle) {
   writeFileSync(rules, `rule needle { strings: $a = { ${needle} } condition: $a }`);
   return timedCommand(["yara", "--print-strings", rules, heap.pid], placeOf(heap, needle));
 }
+
+/** Lists every match in a file, as pagewalk does. Its exit code is 1 if there is none. */
+export async function ripgrep(regex, path) {
+  if (!Bun.which("rg")) return Number.NaN;
+  const options = ["--no-config", "--text", "--no-unicode", "--encoding=none", "--only-matching", "--byte-offset"];
+  const argv = ["rg", ...options, "--no-line-number", "-e", regex, path];
+  return timed(async () => assert((await Bun.spawn(argv, { stdout: "ignore" }).exited) <= 1, "ripgrep failed"));
+}

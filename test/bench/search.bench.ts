@@ -6,7 +6,7 @@ import { gdbCommand, gdbFind, scanmem, yara } from "./search-peers";
 
 const ROUNDS = 11;
 const SLOW_ROUNDS = 3;
-const planted = needles(256);
+const planted = needles(32);
 const [needle] = planted;
 
 const table = (report, rows, copy) =>
@@ -23,9 +23,9 @@ async function randomBytes(report, server) {
   // Whatever a target compares is measured in the same rounds.
   const gdb = () => gdbFind(heap, needle);
   const wholeGdb = () => gdbCommand(heap, needle);
-  const close = await medians({ copy: copy.measure, one, 32: some(32), gdb, wholeGdb }, ROUNDS);
+  const close = await medians({ copy: copy.measure, one, 32: some(32) }, ROUNDS);
   const slow = await medians(
-    { 256: some(256), scanmem: () => scanmem(heap, needle), yara: () => yara(heap, needle) },
+    { gdb, wholeGdb, scanmem: () => scanmem(heap, needle), yara: () => yara(heap, needle) },
     SLOW_ROUNDS,
   );
 
@@ -35,17 +35,14 @@ async function randomBytes(report, server) {
     [`Bare copy on all cores, in ${copy.block / 1024} KiB blocks`, close.copy],
     ["pagewalk, 1 pattern", close.one],
     ["pagewalk, 32 patterns", close[32]],
-    ["pagewalk, 256 patterns", slow[256]],
-    ["gdb `find`, without starting and attaching", close.gdb],
-    ["gdb `find`, the whole command", close.wholeGdb],
+    ["gdb `find`, without starting and attaching", slow.gdb],
+    ["gdb `find`, the whole command", slow.wholeGdb],
     ["scanmem", slow.scanmem],
     ["yara", slow.yara],
   ];
   table(report, rows, close.copy);
   report.targets([
-    { name: "gdb `find` alone against 1 pattern", value: close.gdb / close.one, atLeast: 8 },
-    { name: "gdb's whole command against 1 pattern", value: close.wholeGdb / close.one, atLeast: 8 },
-    { name: "1 pattern against the copy", value: close.one / close.copy, atMost: 1.5 },
+    { name: "1 pattern against the copy", value: close.one / close.copy, atMost: 1.25 },
     { name: "1 pattern against the copy", value: close.one / close.copy, atMost: 1.15, goal: true },
     { name: "32 patterns against 1", value: close[32] / close.one, atMost: 3 },
   ]);

@@ -1,8 +1,6 @@
-// Snapshots, refinement and the regex windows, against plain loops over an address space built in memory.
+// Snapshots, refinement and ranges, against plain loops over an address space built in memory.
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { RegexEngine } from "../../../runtime/search/matcher/regex-engine";
-import { SlidingWindows } from "../../../runtime/search/pieces";
 import { refineSearch, Searches } from "../../../runtime/search/refine";
 import { searchMemory } from "../../../runtime/search/search";
 import { spillBytesInUse } from "../../../runtime/support/spill-file";
@@ -142,42 +140,6 @@ test("rows and a running refinement outlive their search, and a cancelled one le
   expect(spillBytesInUse() - before).toBe(3 << 20);
   rows.release();
   expect(spillBytesInUse()).toBe(before);
-});
-
-test("a regex over windows finds what it finds over the whole", async () => {
-  const K = 64 << 10;
-  const SIZE = 4 * K;
-  const mark = fc.tuple(fc.nat(11), fc.integer({ min: -6, max: 6 }), fc.constantFrom("ab", "aaaa", "b", "abab"));
-  const source = fc.constantFrom(
-    "a+b",
-    "aa",
-    "(?<=a)b",
-    "^a|b$",
-    "\\bab\\b",
-    "a\\0{1,60000}b",
-    "(?=a)",
-    "\\0{1,50000}",
-  );
-  const property = fc.property(fc.array(mark, { maxLength: 12 }), source, (marks, source) => {
-    const memory = Buffer.alloc(12 * K);
-    for (const [block, shift, text] of marks) memory.write(text, Math.max(0, block * K + shift));
-    const engine = new RegexEngine(source, false);
-    const windows = new SlidingWindows(SIZE, engine.overlapBytes);
-    const found = [];
-    const findings = {
-      hit: (at, _, bytes) => found.push([Number(at - BASE), bytes.length]),
-      doubt: (why) => (why === "long_repeat" && source === "a+b") || found.push(why),
-    };
-    for (let at = 0; at < memory.length; at += PAGE) {
-      const page = memory.subarray(at, at + PAGE);
-      const bytes = page.equals(Buffer.alloc(PAGE)) ? undefined : page;
-      for (const window of windows.add(BASE + BigInt(at), PAGE, bytes)) engine.search(window, findings);
-    }
-    for (const window of windows.endRun()) engine.search(window, findings);
-    const whole = [...memory.toString("latin1").matchAll(new RegExp(source, "gs"))];
-    expect(found).toEqual(whole.map((match) => [match.index, match[0].length]));
-  });
-  await fc.assert(property, { seed: 3, numRuns: 80 });
 });
 
 test("a range finds what a plain loop does, for every type and alignment", async () => {

@@ -150,7 +150,7 @@ test.each([
   [{ pattern: "?? ??" }, "only wildcards"],
   [{ pattern: "00".repeat(4097) }, "pattern_bytes limit of 4096"],
   [{ patterns: ["00", "zz"] }, "patterns[1]"],
-  [{ patterns: Array(257).fill("00") }, "limit of 256"],
+  [{ patterns: Array(10_001).fill("00") }, "limit of 10000"],
   [{ text: "" }, "empty"],
   [{ text: "é", encoding: "ascii" }, "outside ASCII"],
   [{ text: "é", ignore_case: true }, "A to Z"],
@@ -159,6 +159,8 @@ test.each([
   [{ regex: "a)(b" }, "does not compile"],
   [{ regex: "\\p{L}{9}" }, "plain letters"],
   [{ regex: "[[:alpha:]]+" }, "plain letters"],
+  [{ regex: `${"(".repeat(2000)}a${")*".repeat(2000)}b` }, "regex_nesting"],
+  [{ texts: ["a", ""] }, "texts[1]"],
   [{ regex: "a*" }, "empty text"],
   [{ regex: "é" }, "\\xNN"],
   [{ yara: "rule a {\r\n condition:\r\n $b }" }, "at line 3"],
@@ -168,4 +170,13 @@ test.each([
   [{ text: "a", end: "0x1000" }, "No readable memory"],
 ])("bad query %# is refused with its cause", async (query, cause) => {
   expect(await server.fail("mem_search", { pid: arena.pid, ...query })).toContain(cause);
+});
+
+test.each(["utf-8", "utf-16le"])("10,000 texts are found in %s, in either case", async (encoding) => {
+  const memory = await arena.map(PAGE);
+  await memory.poke(101, new Uint8Array(Buffer.from("Host-9999.Example host-7.example", encoding)));
+  const texts = Array.from({ length: 10_000 }, (_, i) => `host-${i}.example`);
+  const found = async (ignore_case) =>
+    (await search(memory, { texts, encoding, ignore_case })).rows.map((row) => row.pattern_index);
+  expect([await found(false), await found(true)]).toEqual([[7], [9999, 7]]);
 });
