@@ -1,14 +1,12 @@
 // Reads the specs folder into the model.
 import { join, parse } from "node:path";
 import type { z } from "zod";
-import { clientObjections } from "../runtime/specs/client-subset";
 import { isBuiltinType } from "../runtime/specs/fields";
 import * as format from "../runtime/specs/format";
-import { inputSchema, outputSchema } from "../runtime/specs/json-schema";
 import type { Limit, Model, ToolModel } from "../runtime/specs/model";
 import { resolvePlugin } from "../runtime/specs/plugins";
 import { readSource, type Source } from "../runtime/specs/source";
-import { resolveTool } from "../runtime/specs/tool";
+import { checkForClients, resolveTool } from "../runtime/specs/tool";
 import { readCatalogue } from "./plugins/catalogue";
 import { resolvePrompt } from "./prompt";
 
@@ -63,9 +61,7 @@ export function loadModel(root: string): Model {
     const twin = tools.get(tool.name);
     if (twin) source.site.at("name").report(`${twin.file} has this name too`);
     tools.set(tool.name, tool);
-    if (problems.length > 0) continue;
-    for (const objection of [inputSchema(tool), outputSchema(tool)].flatMap(clientObjections))
-      source.site.report(objection);
+    if (problems.length === 0) checkForClients(tool, source.site);
   }
   // A broken tool would otherwise be reported again by each prompt that names it.
   if (problems.length > 0) throw new SpecError(problems);
@@ -75,5 +71,16 @@ export function loadModel(root: string): Model {
   const order = Object.keys(toolsets);
   const byToolset = (left: ToolModel, right: ToolModel): number =>
     order.indexOf(left.toolset) - order.indexOf(right.toolset);
-  return { tools: [...tools.values()].sort(byToolset), plugins, shortPlugins, toolsets, errors, limits, lua, prompts };
+  const shared = { types: [...types].map(([name, { spec }]) => [name, spec] as const), gateDocs, catalogue };
+  return {
+    shared,
+    tools: [...tools.values()].sort(byToolset),
+    plugins,
+    shortPlugins,
+    toolsets,
+    errors,
+    limits,
+    lua,
+    prompts,
+  };
 }

@@ -32,6 +32,7 @@ export function emit(model: Model): Output {
     ["manifest.json", json.manifest(model)],
     ["commands.json", json.commands(model)],
     ["examples.json", json.examples(model)],
+    ["surroundings.json", json.surroundings(model)],
     ["spec.schema.json", json.specSchema()],
     ["docs/README.md", docs.indexPage(model)],
     ["docs/clients.md", clientsPage()],

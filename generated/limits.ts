@@ -354,6 +354,12 @@ export const limits = {
   install_room_bytes: 134217728,
   /** 200000. Tags that one KDBG or RSDS scan examines. The scan stops there and says so. */
   signature_matches: 200000,
+  /** 256KiB. Size of one spec of the user's. */
+  spec_bytes: 262144,
+  /** 256. Specs of the user's that are loaded. */
+  user_specs: 256,
+  /** 500ms. Time between a server's looks at the folders of specs. */
+  spec_poll: 500,
   /** 4GiB. Memory that the process which reads debug information may allocate. */
   debug_reader_bytes: 4294967296,
   /** 20. Time for one question about a file's debug information. After that the file is done without. */

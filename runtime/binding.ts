@@ -19,13 +19,12 @@ import type { HeldMemory } from "./script/scope";
 import { Scripting } from "./script/scripting";
 import { Searches } from "./search/refine";
 import type { Evidence } from "./server/case/case";
-import { runCommand } from "./server/command-backend";
 import { type BoundTool, Pipeline, type Returned } from "./server/pipeline";
 import { type Arguments, isWithinRoots, type Ownership, type Settings } from "./server/policy";
 import { releaseRows } from "./server/results";
 import { newServerState } from "./server/state";
 import { currentTools } from "./specs/tool-list";
-import { ToolError } from "./support/errors";
+import { ToolError, unlessRefused } from "./support/errors";
 import { Cores } from "./targets/core/cores";
 import { LiveProcesses } from "./targets/live/processes";
 import type { LiveTarget } from "./targets/target";
@@ -34,6 +33,15 @@ function ownershipOf(target: LiveTarget, { tracer }: Services): Ownership {
   const { pid } = target;
   if (pid === process.pid || pid === tracer.pid) return { pid, owner: "server" };
   return { pid, owner: tracer.started(target) ? "child" : "other" };
+}
+
+/** A command may do anything to a process whose pid it is given, be that its target or not. */
+function processesNamed({ backend }: Tool, input: Arguments, services: Services): Ownership[] {
+  const pids = backend.kind === "command" ? backend.pids.flatMap((name) => input[name] ?? []).map(Number) : [];
+  return pids.map((pid) => {
+    const target = unlessRefused(() => services.processes.open(pid));
+    return target ? ownershipOf(target, services) : { pid, owner: "other" };
+  });
 }
 
 const textOf = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
@@ -159,7 +167,14 @@ async function holdMemory(tool: Tool, input: Arguments, services: Services, call
 
 export function bind(tool: Tool, input: Arguments, services: Services): BoundTool {
   async function runBackend(call: Call, target: Host[TargetKind]): Promise<object> {
-    if (tool.backend.kind === "command") return runCommand(tool.backend, input, call);
+    if (tool.backend.kind === "command")
+      return (await import("./backends/command")).runCommand(tool.backend, input, call);
+    if (tool.backend.kind === "lua")
+      return (await import("./backends/lua")).runLuaTool(tool, tool.backend, input, { ...services, call });
+    if (tool.backend.kind === "sql") {
+      const session = target instanceof ImageSession ? target : undefined;
+      return (await import("./backends/sql")).runSqlTool(tool.backend, input, { ...services, call, target: session });
+    }
     if (tool.backend.kind === "plugin" && target instanceof ImageSession) {
       return runPluginTool(tool, tool.backend, input, { session: target, forensics: services.forensics, call });
     }
@@ -187,6 +202,7 @@ export function bind(tool: Tool, input: Arguments, services: Services): BoundToo
     const subject = kind === "none" && debuggee ? services.processes.openUnlessExited(debuggee) : live;
     return {
       ownership: subject && ownershipOf(subject, services),
+      others: TARGET_KINDS[kind].isMachine ? [] : processesNamed(tool, input, services),
       evidence: TARGET_KINDS[kind].isMachine ? (call) => evidenceOf(input, services, call) : undefined,
       run: async (call) => run(call, await enter(call)),
     };

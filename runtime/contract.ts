@@ -1,7 +1,9 @@
 // What generated code may rely on: the kinds of target, the shape of a tool, and the codecs of the spec's field types.
 import { z } from "zod";
 
-export type Effect = "read" | "control" | "write" | "exec";
+/** From the least to the worst. */
+export const EFFECTS = ["read", "control", "write", "exec"] as const;
+export type Effect = (typeof EFFECTS)[number];
 export type Gate = "sensitive" | "network";
 /** `closed` by the call's own flags, or `denied` by the operator. */
 export type GateState = "open" | "closed" | "denied";
@@ -96,12 +98,18 @@ export interface Tool {
   readonly output: z.ZodObject;
   readonly row?: z.ZodObject;
   readonly backend: Backend;
+  /** Present for a tool of the user's: the hash of its spec. */
+  readonly userDigest?: string;
 }
+
+/** The tool whose declared effect none of the calls made on its behalf may exceed. */
+export type EffectLimit = Pick<Tool, "name" | "effect">;
 
 /** One call in progress, as its handler sees it. */
 export interface Call {
   /** Aborted on cancellation, on the deadline and when the server ends. Its reason is the error to throw. */
   readonly signal: AbortSignal;
+  readonly effectLimit?: EffectLimit;
   progress(done: number, total?: number, message?: string): void;
   /** Throws `denied` unless the operator's policy and the call's flags permit this action on the call's target. */
   authorize(effect: Effect): void;
@@ -142,9 +150,56 @@ export type Handler<Input, Output, HandlerContext> = (
   context: HandlerContext,
 ) => Output | Promise<Output>;
 
-export interface CommandBackend {
-  /** A word is literal text, or the input that fills its place. */
-  readonly argv: readonly (string | { readonly input: string })[];
+/** A declared result field, into whose type a program's, script's or query's value is converted. */
+export interface ResultField {
+  readonly type: keyof typeof argument;
+  readonly optional?: boolean;
+  readonly values?: readonly string[];
+  readonly of?: ResultField;
+  readonly fields?: ResultFields;
+}
+
+export type ResultFields = Readonly<Record<string, ResultField>>;
+
+/** What the spec declares under `output` and `rows`. */
+export interface Returns {
+  readonly output?: ResultFields;
+  readonly row?: ResultFields;
+}
+
+export interface CommandWord {
+  /** The whole word, or what stands before `input`'s value. */
+  readonly text: string;
+  readonly input?: string;
+  readonly after?: string;
+  /** The argument without which the word is left out. */
+  readonly when?: string;
+}
+
+export interface CommandBackend extends Returns {
+  readonly argv: readonly CommandWord[];
+  /** Those that are no failure. */
+  readonly exitCodes: readonly number[];
+  /** The arguments that name live processes, for the policy. */
+  readonly pids: readonly string[];
+  readonly parse?: "json" | "jsonl" | "lines";
+  readonly select?: string;
+  readonly match?: string;
+}
+
+export interface LuaBackend extends Returns {
+  readonly script: string;
+  /** The spec's file name, and the line there on which the script starts. */
+  readonly file: string;
+  readonly line: number;
+}
+
+export interface SqlBackend extends Returns {
+  readonly query: string;
+  /** The arguments that it binds, with their types. */
+  readonly parameters: Readonly<Record<string, keyof typeof argument>>;
+  /** By a table's name, the argument that holds its result_id. */
+  readonly results: Readonly<Record<string, string>>;
 }
 
 /** By an engine's column: a pattern that the whole cell must match, or `$Column` for a cell that it must equal. */
@@ -212,6 +267,8 @@ export interface PluginDefinition {
 export type Backend =
   | { readonly kind: "handler" }
   | ({ readonly kind: "command" } & CommandBackend)
+  | ({ readonly kind: "lua" } & LuaBackend)
+  | ({ readonly kind: "sql" } & SqlBackend)
   | ({ readonly kind: "plugin" } & PluginBackend);
 
 /** An MCP prompt: the steps of one investigation. */

@@ -13,4 +13,5 @@ invalid_state: The target is not in a state that allows this, such as attached o
 limit_exceeded: The server holds as much of something as it may.
 unavailable: A program, library or folder that the tool needs is missing or broken.
 script_error: "A script has a syntax error, or raised an error of its own."
+command_failed: The program that a tool runs ended with an error.
 internal: A fault in pagewalk.

@@ -13,5 +13,14 @@ export const commands = ({ tools }: Model): string => json(tools.map(commandOf))
 export const examples = ({ tools }: Model): string =>
   json(tools.flatMap(({ name, examples }) => examples.map((example) => ({ tool: name, ...example }))));
 
+/** One entry a line: it is large, and nobody reads it. */
+export function surroundings({ shared: { types, gateDocs, catalogue }, plugins }: Model): string {
+  const lists = { types, plugins, builtin: [...catalogue.builtin.values()], vol3: [...catalogue.vol3.values()] };
+  const members = Object.entries(lists).map(
+    ([name, items]) => `"${name}": [\n${items.map((item) => JSON.stringify(item)).join(",\n")}\n]`,
+  );
+  return `{\n"gateDocs": ${JSON.stringify(gateDocs)},\n${members.join(",\n")}\n}\n`;
+}
+
 export const specSchema = (): string =>
   json({ title: "pagewalk tool spec", ...z.toJSONSchema(toolFormat, { io: "input" }) });

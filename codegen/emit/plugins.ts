@@ -1,7 +1,8 @@
 // generated/plugins.ts, and the routes of a plugin tool.
 import type { WriterFunction } from "ts-morph";
-import type { PluginBackend, Redaction } from "../../runtime/contract";
-import { type Fields, type Model, mapValues, walkFields } from "../../runtime/specs/model";
+import type { PluginBackend } from "../../runtime/contract";
+import { redactionsOf } from "../../runtime/specs/definition";
+import { type Model, mapValues } from "../../runtime/specs/model";
 import { addConstant, literal, type Member, objectLiteral, sourceFile } from "./source-file";
 
 const oneALine = (items: readonly unknown[]): string => `[\n${items.map((item) => `${literal(item)},\n`).join("")}]`;
@@ -19,15 +20,6 @@ export function pluginBackend({ parameters, systems }: PluginBackend, isTool: bo
     systems: { value: objectLiteral(plans) },
   });
 }
-
-export const redactionsOf = (fields: Fields): Redaction[] =>
-  [...walkFields(fields)]
-    .filter(({ field }) => field.redact ?? field.redactBy)
-    .map(({ path, field }) => ({
-      path,
-      by: field.redactBy,
-      isEnvironment: field.redact === "environment" || undefined,
-    }));
 
 export const pluginsModule = ({ plugins }: Model): string =>
   sourceFile("specs/plugins/", (file) => {

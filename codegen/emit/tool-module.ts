@@ -1,15 +1,8 @@
 // generated/tools/<name>.ts: a tool's zod schemas, handler type and definition. generated/types.ts: what they share.
 import type { SourceFile, WriterFunction } from "ts-morph";
-import {
-  confinedPaths,
-  type Field,
-  type Fields,
-  type Model,
-  mapValues,
-  membersOf,
-  type ToolModel,
-} from "../../runtime/specs/model";
-import { pluginBackend, redactionsOf } from "./plugins";
+import { factsOf } from "../../runtime/specs/definition";
+import { type Field, type Fields, type Model, mapValues, membersOf, type ToolModel } from "../../runtime/specs/model";
+import { pluginBackend } from "./plugins";
 import { addConstant, literal, objectLiteral, pascalCase, sourceFile } from "./source-file";
 
 type Side = "argument" | "result";
@@ -57,20 +50,9 @@ const sharedIn = (fields: Fields, side: Side): string[] =>
   );
 
 function definition(tool: ToolModel): WriterFunction {
-  const byteFields = Object.keys(tool.output).filter((name) => tool.output[name]?.type === "bytes");
-  const { name, toolset, effect, baseEffect, timeoutMs, gates, platforms, targets, needsSession, backend } = tool;
-  const facts = { name, toolset, effect, baseEffect, timeoutMs, gates, platforms, targets, needsSession, backend };
+  const { backend } = tool;
   return objectLiteral({
-    ...mapValues(
-      {
-        ...facts,
-        choices: tool.choices,
-        confinedPaths: confinedPaths(tool.input),
-        redactions: redactionsOf(tool.reply),
-        byteFields,
-      },
-      (fact) => ({ value: literal(fact) }),
-    ),
+    ...mapValues(factsOf(tool), (fact) => ({ value: literal(fact) })),
     ...(backend.kind === "plugin" && { backend: { value: pluginBackend(backend, true) } }),
     input: { value: "input" },
     output: { value: "output" },

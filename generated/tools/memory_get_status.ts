@@ -51,6 +51,17 @@ const output = z.object({
     /** Why it is not loaded, or what last went wrong with it. */
     error: result.text().optional(),
   })),
+  /** The user's spec files. */
+  specs: result.list(result.record({
+    /** Where it is. */
+    file: result.path(),
+    /** Whether it gave a tool. */
+    loaded: result.bool(),
+    /** That tool. */
+    name: result.text().optional(),
+    /** Why not, as file:line: reason, one a line. */
+    error: result.text().optional(),
+  })),
   /** What the server holds for later calls. */
   held: result.record({
     /** Results kept for paging. */

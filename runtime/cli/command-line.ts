@@ -32,6 +32,8 @@ export const COMMAND_FLAGS: Readonly<Record<string, readonly Flag[]>> = {
     { flag: "--out", label: "DIR", doc: "Write it to this folder as static files." },
     { flag: "--force", doc: "With --out, replace the pages of a manual that is there." },
   ],
+  "check-specs": [{ flag: "--set", label: "NAME=VALUE", doc: "What $NAME stands for in examples. Repeatable." }],
+  "install-spec": [{ flag: "--force", doc: "Replace a copy that is there." }],
   "install-plugin": [{ flag: "--force", doc: "Replace a copy that is there." }],
 };
 

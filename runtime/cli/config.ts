@@ -26,8 +26,12 @@ function chosenClient([name, extra]: readonly string[]): Client {
 
 /** The start-up flags as given, checked now rather than in the client's log. Folders become absolute paths. */
 function startUpArguments(values: FlagValues): string[] {
-  const { roots, caseFolder } = parseSettings(values);
-  const resolved: Record<string, readonly string[]> = { "--root": roots, "--case": caseFolder ? [caseFolder] : [] };
+  const { roots, caseFolder, specFolders } = parseSettings(values);
+  const resolved: Record<string, readonly string[]> = {
+    "--root": roots,
+    "--specs": specFolders,
+    "--case": caseFolder ? [caseFolder] : [],
+  };
   return START_UP_FLAGS.flatMap(({ flag, label }) => {
     const given = resolved[flag] ?? values.get(flag) ?? [];
     if (label) return given.flatMap((value) => [flag, value]);

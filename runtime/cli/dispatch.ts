@@ -9,6 +9,7 @@ import { ENDING_SIGNALS } from "../support/platform";
 import { VERSION, writeOut } from "../support/self";
 import { type CommandOptions, type CommandReport, type OwnCommand, reportFailure } from "./command";
 import { type CommandLine, findTool, outputOptions, parseCommandLine, specOf, usageError } from "./command-line";
+import { parseWithSpecs } from "./spec-flags";
 import { inert } from "./terminal";
 
 interface Command {
@@ -47,6 +48,16 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     doc: "Copy a bundled plugin, such as netcap, to the plugins folder.",
     operand: "NAME",
     run: async (options) => (await import("./setup")).installPlugin(options),
+  },
+  "check-specs": {
+    doc: "Check the YAML specs in a folder, or all of yours, and run their examples.",
+    operand: "[DIR]",
+    run: async (options) => (await import("./specs")).checkSpecs(options),
+  },
+  "install-spec": {
+    doc: "Copy an example to the specs folder: listeners, memory_by_file, needed_libraries or process_capabilities.",
+    operand: "NAME",
+    run: async (options) => (await import("./specs")).installSpec(options),
   },
   paths: {
     doc: "Show the folders that pagewalk uses.",
@@ -139,7 +150,7 @@ export async function dispatch(argv: readonly string[]): Promise<number> {
     process.on(event, (error) => console.error(`pagewalk: internal: ${inert(messageOf(error))}`));
   }
   try {
-    return await perform(parseCommandLine(argv, ["help", ...Object.keys(COMMANDS)]));
+    return await perform(await parseWithSpecs(argv, () => parseCommandLine(argv, ["help", ...Object.keys(COMMANDS)])));
   } catch (thrown) {
     // The reader of a pipe, such as `head`, has seen enough.
     return systemCode(thrown) === "EPIPE" ? 0 : reportFailure(thrown);

@@ -92,6 +92,7 @@ const FOLDERS = [
   "symbol-index",
   "cache",
   "scripts",
+  "specs",
   "plugins",
   "plugin-data",
 ];

@@ -1,7 +1,9 @@
 // pagewalk shell: one server for many command lines, typed or piped.
+
 import { createInterface, type Interface } from "node:readline";
 import type { Answer, Pipeline } from "../server/pipeline";
 import { START_UP_FLAGS } from "../server/policy";
+import { refreshSpecs } from "../specs/user-specs";
 import { invalidArgument, quoted, systemCode, ToolError } from "../support/errors";
 import { VERSION, writeOut } from "../support/self";
 import { hasOpenQuote, shellSplit } from "../support/shell-words";
@@ -45,6 +47,7 @@ class Shell {
   async perform(text: string): Promise<number> {
     this.call = new AbortController();
     const { signal } = this.call;
+    await refreshSpecs();
     const words = shellSplit(text);
     if (words[0]?.text === "pagewalk") words.shift();
     const named = findTool(words[0]?.text);

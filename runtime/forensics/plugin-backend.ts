@@ -1,12 +1,14 @@
 // Runs a tool whose spec names plugins.
-import type { Call, LazyRows, PluginBackend, Tool } from "../contract";
+import type { Call, LazyRows, PluginBackend, SystemPlan, Tool } from "../contract";
 import { checkChoices, ToolError } from "../support/errors";
+import { redactFor } from "../support/secrets/redaction";
 import { eachRow, mapRows } from "../support/spill-file";
 import type { EngineName, Params, PluginRow } from "./engine";
 import type { Forensics } from "./forensics";
 import { mergeArgs } from "./plugins/params";
-import { parametersOf, routesOfBackend } from "./plugins/specs";
+import { declaredRedactions, parametersOf, type Route, routesOfBackend } from "./plugins/specs";
 import { type PluginResult, reportResult } from "./router/results";
+import { secretCellsOf } from "./secrets";
 import type { ImageSession } from "./sessions/session";
 
 // Plugins give no rows for a pid that is not on the process list, just as for a process that has none.
@@ -110,6 +112,30 @@ function withWideCells(rows: LazyRows<PluginRow>, { systems }: PluginBackend): L
   return mapRows(rows, widen);
 }
 
+/** Before a user's spec sees the row, which could otherwise rename, cut or test a secret. */
+function hidingSecrets({ converter, ...route }: Route, call: Call): Route {
+  const { plugin } = route.request;
+  const redactions = [...secretCellsOf(plugin), ...declaredRedactions(plugin)];
+  return {
+    ...route,
+    converter() {
+      const convert = converter?.();
+      return (row) => convert?.(redactFor(call, row, redactions));
+    },
+  };
+}
+
+/** A checkout's columns are not known when the spec is loaded, so a wrong name shows only here. */
+function warnOfEmptyColumns({ engine, plugin, rows }: PluginResult, { routes }: SystemPlan, call: Call): void {
+  const unseen = new Map(Object.entries(routes.find((route) => route.engine === engine)?.columns ?? {}));
+  for (const row of eachRow(rows)) {
+    for (const name of Object.keys(row)) unseen.delete(name);
+    if (unseen.size === 0) return;
+  }
+  for (const [name, { from }] of rows.length > 0 ? unseen : [])
+    call.warn(`No row has ${name}: ${plugin} gave nothing of its type under ${from.join(" or ")}.`);
+}
+
 export async function runPluginTool(
   tool: Tool,
   backend: PluginBackend,
@@ -119,10 +145,14 @@ export async function runPluginTool(
   const params = ownArguments(tool, backend, input);
   const os = await forensics.osOf(session, call);
   const gaps = new Set<string>();
-  const routes = routesOfBackend(tool.name, backend, os, params, (gap) => gaps.add(gap));
+  const declared = routesOfBackend(tool.name, backend, os, params, (gap) => gaps.add(gap));
+  if (input.allow_sensitive === true) call.passGate("sensitive");
+  const isGuarded = tool.userDigest !== undefined && input.allow_sensitive !== true;
+  const routes = isGuarded ? declared.map((route) => hidingSecrets(route, call)) : declared;
   const choice = { engine: input.engine, allowFallback: input.allow_fallback };
   const result = await forensics.runRoutes(session, routes, choice, call);
   for (const gap of gaps) call.markPartial(gap);
+  if (tool.userDigest && result.engine !== "builtin") warnOfEmptyColumns(result, backend.systems[os], call);
   const reply = reportResult(result, call);
   if (result.rows.length + result.files.length > 0) return { ...reply, rows: withWideCells(result.rows, backend) };
   result.rows.release();

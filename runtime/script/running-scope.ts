@@ -75,7 +75,8 @@ export class RunningScope implements ScriptScope, Disposable {
       .admit(name, Object.fromEntries(given.filter(([, value]) => value !== undefined && value !== null)), "lua");
     // Any tool may let the process map, unmap or exec.
     if (this.memory?.isLive) this.closeMemory();
-    return admitted.run({ signal: this.signal, onProgress: () => {} }, (answer) => this.deliver(answer));
+    const supervision = { signal: this.signal, effectLimit: this.call.effectLimit, onProgress: (): void => {} };
+    return admitted.run(supervision, (answer) => this.deliver(answer));
   }
 
   print(line: string): void {

@@ -14,6 +14,7 @@ const mapMembers = (record: object, convert: (member: unknown, name: string) => 
 export function fromJson(value: unknown): ScriptValue {
   if (typeof value === "number") return Number.isSafeInteger(value) ? BigInt(value) : value;
   if (typeof value === "string" || typeof value === "boolean") return value;
+  if (typeof value === "bigint" || value instanceof Uint8Array) return value;
   if (Array.isArray(value)) return value.map(fromJson);
   return isRecord(value) ? mapMembers(value, fromJson) : undefined;
 }

@@ -2,6 +2,7 @@
 import { addAbortListener } from "node:events";
 import { limits } from "../../generated/limits";
 import type { MemoryGetJobOutput } from "../../generated/tools/memory_get_job";
+import type { EffectLimit } from "../contract";
 import { ExpiringStore, newId } from "../support/collections";
 import { asToolError, ToolError } from "../support/errors";
 
@@ -13,6 +14,8 @@ export interface Progress {
 
 export interface Supervision {
   readonly signal: AbortSignal;
+  /** Present where another call makes this one. */
+  readonly effectLimit?: EffectLimit;
   onProgress(progress: Progress): void;
   /** The call asks to go on as a job. Absent where the caller waits for the end. */
   onDetach?(subject: object): void;

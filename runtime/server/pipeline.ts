@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { limits } from "../../generated/limits";
 import { argument, type Call, type Rows, type Tool } from "../contract";
+import { refuseBrokenSpec } from "../specs/user-specs";
 import { asToolError, checkChoices, didYouMean, quoted, ToolError } from "../support/errors";
 import { PLATFORM } from "../support/platform";
 import { namingLimits } from "../support/process-limits";
@@ -80,6 +81,8 @@ function parseArguments(tool: Tool, given: unknown): Arguments {
 export interface BoundTool {
   /** Present for a live target. */
   readonly ownership?: Ownership;
+  /** Of any further processes that the call names. */
+  readonly others?: readonly Ownership[];
   /** Present for an image, which it opens. */
   evidence?(call: Call): Promise<Evidence & Disposable>;
   run(call: Call): Promise<Returned>;
@@ -124,6 +127,10 @@ export class Pipeline implements InnerCalls {
     return this.running.size > 0;
   }
 
+  knows(name: string): boolean {
+    return this.tools().some((known) => known.name === name);
+  }
+
   isOffered(name: string): boolean {
     const tool = this.tools().find((known) => known.name === name);
     return tool !== undefined && this.whyNotOffered(tool) === undefined;
@@ -162,6 +169,7 @@ export class Pipeline implements InnerCalls {
   call(name: string, input: Arguments, outer: Call): Promise<Answer> {
     const supervision: Supervision = {
       signal: outer.signal,
+      effectLimit: outer.effectLimit,
       onProgress: ({ done, total, message }) => outer.progress(done, total, message),
     };
     return this.admit(name, input, "tool").run(supervision, async (answer) => ({ value: answer }));
@@ -192,7 +200,7 @@ export class Pipeline implements InnerCalls {
     if (tool.redactions.length > 0 && input.allow_sensitive === true) policy.passGate("sensitive");
     for (const path of tool.confinedPaths) policy.confine(input, path);
     const bound = this.bind(tool, input);
-    policy.authorize(tool.baseEffect, bound.ownership);
+    for (const ownership of [bound.ownership, ...(bound.others ?? [])]) policy.authorize(tool.baseEffect, ownership);
     // A plugin's arguments may also come as words in `args`, so its backend checks once it has read those.
     if (tool.backend.kind !== "plugin") checkChoices(tool.choices, input);
     return { input, answer: (supervision) => this.answer({ tool, input, front }, bound, policy, supervision) };
@@ -213,6 +221,7 @@ export class Pipeline implements InnerCalls {
     };
     try {
       call.signal.throwIfAborted();
+      call.authorize(tool.baseEffect);
       const { case: kept, results } = this.state;
       if (!kept) return await run();
       return {
@@ -236,6 +245,7 @@ export class Pipeline implements InnerCalls {
   }
 
   private unknownTool(name: string): never {
+    refuseBrokenSpec(name);
     const hint = didYouMean(
       name,
       this.tools().map((tool) => tool.name),

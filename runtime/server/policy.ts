@@ -21,6 +21,8 @@ export interface Settings {
   readonly maxReply: number;
   /** Absolute. */
   readonly caseFolder?: string;
+  /** Real paths. */
+  readonly specFolders: readonly string[];
 }
 
 export interface Flag {
@@ -44,6 +46,7 @@ export const START_UP_FLAGS: readonly Flag[] = [
   { flag: "--only-children", doc: "Touch only processes that this server started." },
   { flag: "--root", label: "DIR", doc: "Images and cores must lie inside. Repeatable." },
   { flag: "--case", label: "DIR", doc: "Keep each call and its rows there, and reuse them." },
+  { flag: "--specs", label: "DIR", doc: "Also make tools of the YAML specs there. Repeatable." },
   { flag: "--max-reply", label: "N", doc: `Characters in one reply's text. Default: ${DEFAULT_MAX_REPLY}.` },
 ];
 
@@ -58,7 +61,7 @@ function wordsOf(values: FlagValues, flag: string, known: readonly string[]): st
   throw new ToolError("invalid_argument", what, `Choose from ${known.join(", ")}`);
 }
 
-function rootFolder(path: string): string {
+export function existingFolder(flag: string, path: string): string {
   const fault = paths.fault(path);
   let cause = fault ? ` (it ${fault})` : "";
   try {
@@ -68,7 +71,7 @@ function rootFolder(path: string): string {
   }
   throw new ToolError(
     "invalid_argument",
-    `--root ${quoted(path)} is not a folder${cause}`,
+    `${flag} ${quoted(path)} is not a folder${cause}`,
     "Name a folder that exists",
   );
 }
@@ -95,7 +98,8 @@ export function parseSettings(values: FlagValues): Settings {
     deny: [...new Set(wordsOf(values, "--deny", DENIABLE))],
     readOnly: values.get("--read-only")?.includes("true") ?? false,
     onlyChildren: values.get("--only-children")?.includes("true") ?? false,
-    roots: values.get("--root")?.map(rootFolder) ?? [],
+    roots: values.get("--root")?.map((path) => existingFolder("--root", path)) ?? [],
+    specFolders: values.get("--specs")?.map((path) => existingFolder("--specs", path)) ?? [],
     maxReply: maxReply(values.get("--max-reply")?.at(-1)),
     caseFolder: caseFolder(values.get("--case")?.at(-1)),
   };

@@ -1,6 +1,6 @@
 import { addAbortListener } from "node:events";
 import { limits } from "../../generated/limits";
-import type { Call, Effect, Gate, GateState, Tool } from "../contract";
+import { type Call, EFFECTS, type Effect, type EffectLimit, type Gate, type GateState, type Tool } from "../contract";
 import { ToolError } from "../support/errors";
 import type { Supervision } from "./jobs";
 import type { Ownership, Policy } from "./policy";
@@ -8,9 +8,13 @@ import type { Ownership, Policy } from "./policy";
 // An aborted handler gets this long to clean up, or to return what it has.
 const GRACE_MS = 1000;
 
+const exceeds = (effect: Effect, limit: EffectLimit): boolean =>
+  EFFECTS.indexOf(effect) > EFFECTS.indexOf(limit.effect);
+
 /** One call between its start and its answer: its deadline, its permissions and its warnings. */
 export class RunningCall implements Call {
   readonly signal: AbortSignal;
+  readonly effectLimit?: EffectLimit;
   private readonly controller = new AbortController();
   private readonly onCallerAbort: Disposable;
   private deadline: Timer | undefined;
@@ -28,6 +32,9 @@ export class RunningCall implements Call {
     private readonly supervision: Supervision,
   ) {
     this.signal = this.controller.signal;
+    const outer = supervision.effectLimit;
+    // Clients approve a tool by its declared effect, so a spec's script must keep to it.
+    this.effectLimit = tool.backend.kind === "lua" && !(outer && exceeds(tool.effect, outer)) ? tool : outer;
     this.endAfter(tool.timeoutMs);
     if (supervision.signal.aborted) this.followCaller();
     this.onCallerAbort = addAbortListener(supervision.signal, this.followCaller);
@@ -39,6 +46,10 @@ export class RunningCall implements Call {
 
   authorize(effect: Effect): void {
     this.policy.authorize(effect, this.ownership);
+    const limit = this.effectLimit;
+    if (!limit || !exceeds(effect, limit)) return;
+    const what = `This ${this.tool.name} call has the effect ${effect}, and ${limit.name} declares only ${limit.effect}`;
+    throw new ToolError("denied", what, `Write effect: ${effect} in the spec of ${limit.name}`);
   }
 
   passGate(gate: Gate, subject?: string): void {

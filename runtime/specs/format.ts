@@ -1,6 +1,6 @@
 // The spec format. YAML is read with the failsafe schema, so every scalar arrives here as text.
 import { z } from "zod";
-import { parseInteger, TARGET_KINDS, type TargetKind } from "../contract";
+import { EFFECTS, parseInteger, TARGET_KINDS, type TargetKind } from "../contract";
 
 const UNITS: Record<string, number> = {
   KiB: 2 ** 10,
@@ -23,7 +23,11 @@ const quantity = z
   .string()
   .regex(QUANTITY, "must be a number, or a size such as 1MiB")
   .meta({ type: ["number", "string"] });
-const duration = z.string().regex(/^[1-9]\d* ?(ms|[smh])$/, "must be a duration such as 500ms, 10s or 5m");
+const duration = z
+  .string()
+  .regex(/^[1-9]\d* ?(ms|[smh])$/, "must be a duration such as 500ms, 10s or 5m")
+  // A timer that is set for much longer fires at once.
+  .refine((text) => !(quantityOf(text) > 7 * 24 * 3_600_000), "must be at most 168h");
 const flag = z
   .stringbool({ truthy: ["true"], falsy: ["false"], error: "must be true or false" })
   .meta({ type: "boolean" });
@@ -34,8 +38,7 @@ const identifier = z
   .regex(/^[a-z][a-z0-9_]*$/, "must be lower_snake_case")
   .max(40, "is over 40 characters, which some clients refuse");
 
-export const effects = ["read", "control", "write", "exec"] as const;
-const effect = z.enum(effects);
+const effect = z.enum(EFFECTS);
 const gate = z.enum(["sensitive", "network"]);
 
 export const fieldFormat = z.strictObject({
@@ -96,9 +99,23 @@ export const pluginFormat = systems.extend({
   rows: fields,
 });
 
+const exitCode = z
+  .string()
+  .regex(/^\d{1,10}$/, "must be an exit status, such as 1")
+  .meta({ type: "integer" });
+
 const backend = z.discriminatedUnion("kind", [
   z.strictObject({ kind: z.literal("handler") }),
-  z.strictObject({ kind: z.literal("command"), argv: z.array(word).min(1) }),
+  z.strictObject({
+    kind: z.literal("command"),
+    argv: z.array(z.union([word, z.strictObject({ when: identifier, add: z.array(word).min(1) })])).min(1),
+    exit_codes: z.array(exitCode).min(1).optional(),
+    parse: z.enum(["json", "jsonl", "lines"]).optional(),
+    select: prose.optional(),
+    match: z.string().min(1).optional(),
+  }),
+  z.strictObject({ kind: z.literal("lua"), script: z.string().regex(/\S/, "must not be empty") }),
+  z.strictObject({ kind: z.literal("sql"), query: prose, results: z.record(identifier, z.string()).optional() }),
   systems.extend({
     kind: z.literal("plugin"),
     plugin: identifier.optional(),
@@ -118,7 +135,7 @@ const choices = z.record(prose, z.array(z.union([identifier, z.array(identifier)
 
 export const toolFormat = z.strictObject({
   name: identifier,
-  toolset: identifier,
+  toolset: identifier.optional(),
   summary: prose,
   description: prose.optional(),
   effect,

@@ -16,8 +16,8 @@ export function targetArguments({ target = [] }: ToolSpec): Fields {
 export function gateArguments(spec: ToolSpec, redacts: boolean, docs: GateDocs): Fields {
   const gates = new Set<Gate | "write">([...(spec.gates ?? []), ...(spec.optional_gates ?? [])]);
   // A tool whose effect ranges up to exec may write on the way.
-  if (spec.effect === "write" || spec.base_effect === "write" || (spec.effect === "exec" && spec.base_effect))
-    gates.add("write");
+  const ranges = spec.base_effect !== undefined || spec.backend.kind === "lua";
+  if (spec.effect === "write" || (spec.effect === "exec" && ranges)) gates.add("write");
   const fields: Record<string, Field> = {};
   if (redacts) fields.allow_sensitive = { type: "bool", optional: true, doc: "Show secrets unredacted." };
   for (const gate of gates) {
@@ -40,6 +40,13 @@ export const COMMAND_OUTPUT: Fields = {
   stdout: { type: "text", doc: "What the command printed." },
   stderr: { type: "text", doc: "What it printed as errors." },
   exit_code: { type: "integer", doc: "Its exit status; 128 plus the number of a signal that ended it." },
+};
+
+export const LINE_ROW: Fields = { line: { type: "text", doc: "A line that the command printed." } };
+
+export const LUA_OUTPUT: Fields = {
+  result: { type: "value", optional: true, doc: "What the script returns." },
+  output: { type: "text", doc: "What it printed." },
 };
 
 export const PLUGIN_ARGUMENTS: Fields = {

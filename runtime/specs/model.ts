@@ -11,7 +11,7 @@ import type {
   TargetKind,
   Workflow,
 } from "../contract";
-import type { LuaSpec } from "./format";
+import type { FieldSpec, GateDocs, LuaSpec } from "./format";
 
 export type FieldType = keyof typeof argument;
 
@@ -103,6 +103,12 @@ export interface Limit {
 }
 
 export interface Model {
+  /** What else a spec may name, which the binary needs for those of its user. */
+  readonly shared: {
+    readonly types: readonly (readonly [string, FieldSpec])[];
+    readonly gateDocs: GateDocs;
+    readonly catalogue: Catalogue;
+  };
   readonly tools: readonly ToolModel[];
   readonly plugins: readonly PluginModel[];
   readonly shortPlugins: readonly PluginModel[];

@@ -4,11 +4,10 @@ import { didYouMean } from "../support/errors";
 import { resolveFields, type SharedTypes } from "./fields";
 import type { PluginSpec, ToolSpec } from "./format";
 import type { Catalogue, Fields, PluginModel } from "./model";
-import { resolveSystems } from "./routes";
+import { type RouteSurroundings, resolveSystems } from "./routes";
 import { checkFileName, type Source } from "./source";
 
-export interface PluginSurroundings {
-  readonly catalogue: Catalogue;
+export interface PluginSurroundings extends RouteSurroundings {
   readonly plugins: readonly PluginModel[];
 }
 
@@ -37,7 +36,7 @@ export function resolvePlugin(source: Source<PluginSpec>, types: SharedTypes, ca
 export function resolvePluginTool(
   { spec, site }: Source<ToolSpec>,
   declared: { readonly input: Fields; readonly row?: Fields },
-  { catalogue, plugins }: PluginSurroundings,
+  { plugins, ...surroundings }: PluginSurroundings,
 ): PluginParts | undefined {
   if (spec.backend.kind !== "plugin") return undefined;
   if (spec.target?.join() !== "image") site.at("target").report("must be [image], since the tool runs a plugin");
@@ -46,7 +45,7 @@ export function resolvePluginTool(
   if (name === undefined) {
     if (!declared.row) site.at("rows").report("is required by a plugin backend");
     const { input, row = {} } = declared;
-    const backend = resolveSystems(systems, site.at("backend"), { input, row, catalogue });
+    const backend = resolveSystems(systems, site.at("backend"), { ...surroundings, input, row });
     return { input, row, backend };
   }
   const here = site.at("backend", "plugin");

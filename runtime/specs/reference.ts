@@ -55,7 +55,8 @@ const fieldTable = (fields: Fields, notes: (field: Field) => string): string =>
 
 function backendLabel({ backend }: ToolModel): string {
   if (backend.kind !== "command") return backend.kind;
-  return `command: ${code(backend.argv.map((word) => (typeof word === "string" ? word : `$${word.input}`)).join(" "))}`;
+  const words = backend.argv.map(({ text, input, after = "" }) => (input ? `${text}$${input}${after}` : text));
+  return `command: ${code(words.join(" "))}`;
 }
 
 const routeTable = ({ systems }: PluginBackend): string =>

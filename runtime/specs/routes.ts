@@ -5,15 +5,24 @@ import type { CellSpec, RouteSpec, SystemSpec, SystemsSpec } from "./format";
 import { type Catalogue, type CatalogueEntry, type Fields, mapValues } from "./model";
 import type { Site } from "./source";
 
-interface PluginScope {
+export interface RouteSurroundings {
+  readonly catalogue: Catalogue;
+  /** The spec is a user's, not one of specs/. */
+  readonly isUsers?: boolean;
+  /** A checkout of Volatility is in use, which may have plugins, options and columns that the catalogue lacks. */
+  readonly hasCheckout?: boolean;
+}
+
+interface PluginScope extends RouteSurroundings {
   readonly input: Fields;
   readonly row: Fields;
-  readonly catalogue: Catalogue;
 }
 
 interface RouteScope extends PluginScope {
   /** memoxide has no catalogue. */
   readonly known?: CatalogueEntry;
+  /** The plugin may have more than is known. */
+  readonly isOpen?: boolean;
 }
 
 const SYSTEMS = ["windows", "linux", "mac"] as const;
@@ -26,8 +35,13 @@ function checkName(name: string, names: readonly string[] | undefined, kind: str
   if (names && !names.includes(name)) site.report(`no ${kind} is named "${name}"${didYouMean(name, names)}`);
 }
 
-const checkColumn = (name: string, site: Site, { known }: RouteScope): void =>
-  checkName(name, known?.columns, `column of ${known?.plugin}`, site);
+const checkColumn = (name: string, site: Site, { known, isOpen }: RouteScope): void =>
+  checkName(
+    name,
+    isOpen || known?.columns.length === 0 ? undefined : known?.columns,
+    `column of ${known?.plugin}`,
+    site,
+  );
 
 function checkPattern(pattern: string, site: Site): void {
   try {
@@ -57,11 +71,15 @@ function resolveCell(name: string, spec: CellSpec, site: Site, scope: RouteScope
   return cell;
 }
 
-function resolveOptions(spec: RouteSpec, site: Site, { input, known }: RouteScope): Record<string, RouteOption> {
+function resolveOptions(
+  spec: RouteSpec,
+  site: Site,
+  { input, known, isOpen }: RouteScope,
+): Record<string, RouteOption> {
   const namesakes = Object.keys(input).filter((name) => known?.options.includes(name));
   const options = spec.options ?? Object.fromEntries(namesakes.map((name) => [name, `$${name}`]));
   return mapValues(options, (word, option): RouteOption => {
-    checkName(option, known?.options, `option of ${known?.plugin}`, site.at(option));
+    checkName(option, isOpen ? undefined : known?.options, `option of ${known?.plugin}`, site.at(option));
     const name = referenceIn(word);
     if (!name) return { value: word === "true" || (word === "false" ? false : word) };
     checkName(name, Object.keys(input), "argument", site.at(option));
@@ -82,6 +100,14 @@ function resolveRoute(engine: RoutePlan["engine"], spec: RouteSpec, site: Site, 
   return { engine, plugin, options, columns, when, distinct, partial };
 }
 
+/** `linux.capabilities` stands for the one plugin of that module. */
+function fullName(written: string, plugins: readonly string[]): string {
+  const [only, second] = plugins.filter(
+    (name) => name.slice(0, name.lastIndexOf(".")) === written && name.includes("."),
+  );
+  return only && !second ? only : written;
+}
+
 function resolveSystem(os: string, spec: SystemSpec, site: Site, scope: PluginScope): SystemPlan {
   const isForeign = (name: string): boolean => SYSTEMS.some((other) => other !== os && name.startsWith(`${other}.`));
   const routes = ENGINES.flatMap((engine) =>
@@ -91,8 +117,10 @@ function resolveSystem(os: string, spec: SystemSpec, site: Site, scope: PluginSc
       const entries = scope.catalogue[engine];
       const plugins = [...entries.keys()].filter((name) => !isForeign(name));
       const kind = engine === "vol3" ? `${os} plugin of Volatility` : "builtin plugin in specs/plugins/";
-      checkName(route.plugin, plugins, kind, here.at("plugin"));
-      return resolveRoute(engine, route, here, { ...scope, known: entries.get(route.plugin) });
+      const plugin = fullName(route.plugin, plugins);
+      const isOpen = engine === "vol3" && scope.hasCheckout;
+      if (!isOpen) checkName(plugin, plugins, kind, here.at("plugin"));
+      return resolveRoute(engine, { ...route, plugin }, here, { ...scope, known: entries.get(plugin), isOpen });
     }),
   );
   if (Boolean(spec.unsupported) === routes.length > 0) site.report('needs either an engine or "unsupported"');
@@ -100,7 +128,11 @@ function resolveSystem(os: string, spec: SystemSpec, site: Site, scope: PluginSc
 }
 
 export function resolveSystems(spec: SystemsSpec, site: Site, scope: PluginScope): PluginBackend {
-  const system = (os: (typeof SYSTEMS)[number]): SystemPlan => resolveSystem(os, spec[os] ?? {}, site.at(os), scope);
+  // Ours must say why they leave a system out.
+  const absent =
+    scope.isUsers && SYSTEMS.some((os) => spec[os]) ? { unsupported: "its spec has no route for them" } : {};
+  const system = (os: (typeof SYSTEMS)[number]): SystemPlan =>
+    resolveSystem(os, spec[os] ?? absent, site.at(os), scope);
   const systems = { windows: system("windows"), linux: system("linux"), mac: system("mac") };
   const parameters = Object.entries(scope.input).map(([name, { type, doc = "", optional }]) => {
     if (!["text", "path", "bool", "integer", "pid", "u64"].includes(type)) {

@@ -1,6 +1,6 @@
 // Reads one YAML file, and ties every problem in it to a line.
 import { readFileSync } from "node:fs";
-import { join, parse } from "node:path";
+import { parse, resolve } from "node:path";
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { messageOf } from "../support/errors";
@@ -12,10 +12,13 @@ type KeyPath = readonly PropertyKey[];
 export interface Site {
   at(...keys: KeyPath): Site;
   report(reason: string): void;
+  /** The line on which the text that stands here begins. */
+  textLine(): number;
 }
 
 export interface Source<Spec> {
   readonly file: string;
+  readonly text: string;
   readonly spec: Spec;
   readonly site: Site;
 }
@@ -61,7 +64,7 @@ export function readSource<Format extends z.ZodType>(
 ): Source<z.output<Format>> | undefined {
   let text: string | undefined;
   try {
-    const decoded = decodeText(readFileSync(join(root, file)));
+    const decoded = decodeText(readFileSync(resolve(root, file)));
     if (typeof decoded === "string") text = decoded;
     else problems.push(`${file}:${decoded.line}: ${decoded.what}; save it as UTF-8`);
   } catch (error) {
@@ -89,10 +92,15 @@ export function readSource<Format extends z.ZodType>(
   const siteAt = (path: KeyPath): Site => ({
     at: (...keys) => siteAt([...path, ...keys]),
     report: (reason) => reportAt(offsetOf(document, path), path.length ? `${path.join(".")}: ${reason}` : reason),
+    textLine() {
+      const node = document.getIn(path, true);
+      if (!isScalar(node)) return 1;
+      return lines.linePos(node.range?.[0] ?? 0).line + (node.type?.startsWith("BLOCK") ? 1 : 0);
+    },
   });
   const site = siteAt([]);
   const parsed = format.safeParse(document.toJS() ?? {}, { reportInput: true });
-  if (parsed.success) return { file, spec: parsed.data, site };
+  if (parsed.success) return { file, text, spec: parsed.data, site };
   for (const issue of parsed.error.issues) reportIssue(site, issue);
   return undefined;
 }

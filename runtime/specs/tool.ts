@@ -1,10 +1,13 @@
 // Builds one tool's model from its spec, reporting keys that disagree with each other.
 import { basename, dirname } from "node:path";
-import type { Backend, Choice } from "../contract";
+import { type Choice, EFFECTS } from "../contract";
 import { RESERVED_COMMANDS, RESERVED_FLAGS } from "../support/cli-names";
+import { type BackendParts, resolveBackend } from "./backends";
+import { clientObjections } from "./client-subset";
 import { resolveFields, type SharedTypes } from "./fields";
-import { effects, type GateDocs, quantityOf, type ToolSpec } from "./format";
+import { type GateDocs, quantityOf, type ToolSpec } from "./format";
 import * as implied from "./implied";
+import { inputSchema, outputSchema } from "./json-schema";
 import { typedArguments } from "./literals";
 import { type Fields, mapValues, type ToolModel, type Toolset, walkFields } from "./model";
 import { type PluginSurroundings, resolvePluginTool } from "./plugins";
@@ -18,38 +21,19 @@ export interface Surroundings extends PluginSurroundings {
   readonly jobAfterMs: number;
 }
 
-function checkIdentity({ file, spec, site }: Source<ToolSpec>, { toolsets }: Surroundings): void {
-  if (RESERVED_COMMANDS.includes(spec.name)) site.at("name").report("is a command of the CLI");
-  if (!(spec.toolset in toolsets)) site.at("toolset").report(`must be one of ${Object.keys(toolsets).join(", ")}`);
-  else if (basename(dirname(file)) !== spec.toolset) site.at("toolset").report("must match the file's folder");
-  if (spec.base_effect && effects.indexOf(spec.base_effect) >= effects.indexOf(spec.effect)) {
+/** That of a user's spec which names none. */
+const DEFAULT_TOOLSET = "script";
+
+function checkIdentity({ file, spec, site }: Source<ToolSpec>, { toolsets, isUsers }: Surroundings): void {
+  const { name, toolset = DEFAULT_TOOLSET } = spec;
+  if (RESERVED_COMMANDS.includes(name) || name === "constructor") site.at("name").report("is a command of the CLI");
+  if (!Object.hasOwn(toolsets, toolset))
+    site.at("toolset").report(`must be one of ${Object.keys(toolsets).join(", ")}`);
+  else if (!isUsers && basename(dirname(file)) !== spec.toolset)
+    site.at("toolset").report("must match the file's folder");
+  if (spec.base_effect && EFFECTS.indexOf(spec.base_effect) >= EFFECTS.indexOf(spec.effect)) {
     site.at("base_effect").report("must be less than effect");
   }
-}
-
-function resolveBackend({ spec, site }: Source<ToolSpec>, input: Fields): Backend {
-  if (spec.backend.kind !== "command") return { kind: "handler" };
-  if (spec.effect !== "exec") site.at("effect").report("must be exec, since the tool runs a command");
-  for (const key of ["output", "rows", "base_effect", "optional_gates"]) {
-    if (key in spec) site.at(key).report("does not apply to a command backend");
-  }
-  const argv = spec.backend.argv.map((word, index) => {
-    const here = site.at("backend", "argv", index);
-    const name = /^\$([a-z][a-z0-9_]*)$/.exec(word)?.[1];
-    if (!name) {
-      const embedded = Object.keys(input).find((known) => new RegExp(`\\$\\{?${known}\\b`).test(word));
-      if (embedded) here.report(`$${embedded} must be a word of its own; specs have no templates`);
-      return word;
-    }
-    const field = input[name];
-    if (!field) here.report(`no argument is named ${name}`);
-    else if (index === 0) here.report("the program must be literal text");
-    else if (["map", "record", "list", "bytes"].includes((field.type === "list" && field.of ? field.of : field).type)) {
-      here.report(`${name} cannot become a word`);
-    }
-    return { input: name };
-  });
-  return { kind: "command", argv };
 }
 
 const RULES = { one_of: "exactly one", at_most_one_of: "at most one", at_least_one_of: "at least one" } as const;
@@ -92,16 +76,27 @@ export function resolveTool(source: Source<ToolSpec>, surroundings: Surroundings
   const ownRow = spec.rows && resolveFields(spec.rows, site.at("rows"), { side: "output", types });
   const plugin = resolvePluginTool(source, { input: ownInput, row: ownRow }, surroundings);
   const declaredInput = plugin?.input ?? ownInput;
-  // Any page of an image may be missing, and so may any cell.
-  const row = plugin ? mapValues(plugin.row, (field) => ({ ...field, optional: true })) : ownRow;
-  const outputs = { handler: declaredOutput, command: implied.COMMAND_OUTPUT, plugin: implied.PLUGIN_OUTPUT };
-  const output = outputs[spec.backend.kind];
+  const target = implied.targetArguments(spec);
+  const { backend, output, row }: BackendParts = plugin
+    ? {
+        backend: { kind: "plugin", ...plugin.backend },
+        output: implied.PLUGIN_OUTPUT,
+        // Any page of an image may be missing, and so may any cell.
+        row: mapValues(plugin.row, (field) => ({ ...field, optional: true })),
+      }
+    : resolveBackend(source, {
+        input: { ...target, ...declaredInput },
+        output: spec.output && declaredOutput,
+        row: ownRow,
+      });
   const timeoutMs = quantityOf(spec.timeout);
   const isLong = timeoutMs > jobAfterMs;
 
   const page = row ? implied.pageFields(row) : {};
-  const redacts = walkFields({ ...output, ...page }).some(({ field }) => field.redact ?? field.redactBy);
-  const target = implied.targetArguments(spec);
+  // These read the cells of plugins, in which pagewalk hides secrets whatever the spec declares.
+  const readsSecrets = backend.kind === "sql" || (backend.kind === "plugin" && surroundings.isUsers === true);
+  const redacts =
+    readsSecrets || walkFields({ ...output, ...page }).some(({ field }) => field.redact ?? field.redactBy);
   const trailing = {
     ...(plugin && implied.PLUGIN_ARGUMENTS),
     ...(row && implied.ROW_ARGUMENTS),
@@ -127,7 +122,7 @@ export function resolveTool(source: Source<ToolSpec>, surroundings: Surroundings
   return {
     file,
     name: spec.name,
-    toolset: spec.toolset,
+    toolset: spec.toolset ?? DEFAULT_TOOLSET,
     summary: spec.summary,
     description: spec.description,
     effect: spec.effect,
@@ -143,7 +138,7 @@ export function resolveTool(source: Source<ToolSpec>, surroundings: Surroundings
     output,
     row,
     reply,
-    backend: plugin ? { kind: "plugin", ...plugin.backend } : resolveBackend(source, { ...target, ...declaredInput }),
+    backend,
     examples: (spec.examples ?? []).map((example, index) => {
       const here = site.at("examples", index);
       if (example.fails && !(example.fails in surroundings.errors)) here.at("fails").report("no such error code");
@@ -154,4 +149,9 @@ export function resolveTool(source: Source<ToolSpec>, surroundings: Surroundings
       return { ...example, call: typedArguments(input, example.call, here.at("call")) };
     }),
   };
+}
+
+/** For a tool that has no other problem. */
+export function checkForClients(tool: ToolModel, site: Site): void {
+  for (const objection of [inputSchema(tool), outputSchema(tool)].flatMap(clientObjections)) site.report(objection);
 }

@@ -24,4 +24,6 @@ export const RESERVED_FLAGS: readonly string[] = [
   "only_children",
   "root",
   "max_reply",
+  "case",
+  "specs",
 ];

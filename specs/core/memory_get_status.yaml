@@ -1,6 +1,6 @@
 name: memory_get_status
 toolset: core
-summary: Show the server's version, toolsets, policy, engines and plugins.
+summary: Show the server's version, toolsets, policy, engines, plugins and the user's specs.
 effect: read
 timeout: 30s
 output:
@@ -39,6 +39,16 @@ output:
         name: { type: text, optional: true, doc: Its table in Lua. }
         functions: { type: list, of: text, optional: true, doc: The functions in that table. }
         error: { type: text, optional: true, doc: "Why it is not loaded, or what last went wrong with it." }
+  specs:
+    type: list
+    doc: The user's spec files.
+    of:
+      type: record
+      fields:
+        file: { type: path, doc: Where it is. }
+        loaded: { type: bool, doc: Whether it gave a tool. }
+        name: { type: text, optional: true, doc: That tool. }
+        error: { type: text, optional: true, doc: "Why not, as file:line: reason, one a line." }
   held:
     type: record
     doc: What the server holds for later calls.

@@ -19,6 +19,7 @@ const ORDER = [
     "report",
     "script",
     "plugins",
+    "backends",
     "handlers",
     "binding",
     "cli",

@@ -7,6 +7,7 @@ import { isPinnedMemoxide } from "../../forensics/install/memoxide";
 import { environmentFault } from "../../forensics/install/python";
 import { envFile, pathSetting, volatilitySettings } from "../../forensics/install/settings";
 import { pluginFolder } from "../../script/plugins/folder";
+import { specsFolder, userSpecs } from "../../specs/user-specs";
 import { asToolError, messageOf, ToolError } from "../../support/errors";
 import { ensureFolder, homeFolder } from "../../support/home";
 import { byPlatform } from "../../support/platform";
@@ -97,6 +98,14 @@ async function checkPlugins(subject: Subject): Promise<Finding> {
   return { detail: plugins.length > 0 ? `loaded ${plugins.map(({ file }) => file).join(", ")}` : "none is installed" };
 }
 
+function checkSpecs(): Finding {
+  const { files, tools } = userSpecs();
+  const problems = files.flatMap((file) => file.problems);
+  if (problems.length > 0) return { detail: problems.join("; "), remedy: "Mend or remove it; the other tools work" };
+  const names = tools.map(({ model }) => model.name);
+  return { detail: names.length > 0 ? `loaded ${names.join(", ")}` : `none is in ${specsFolder()}` };
+}
+
 /** Only images need an engine, so the lack of one is a warning. */
 const engineCheck = (name: string, check: () => Finding | Promise<Finding>): Check => ({
   name,
@@ -137,6 +146,7 @@ export const CHECKS: readonly Check[] = [
   searchCheck("yara", { yara: `rule doctor { strings: $marker = "${MARKER}" condition: $marker }` }),
   { name: "pdb", run: checkPdb },
   { name: "plugins", needs: "home", run: checkPlugins },
+  { name: "specs", run: checkSpecs },
   { name: "settings", run: checkSettings },
   engineCheck("volatility", checkVolatility),
   engineCheck("memoxide", checkMemoxide),

@@ -6,6 +6,7 @@ import {
   type PluginBackend,
   type PluginDefinition,
   parseInteger,
+  type Redaction,
   type RoutePlan,
   toHex,
 } from "../../contract";
@@ -111,6 +112,22 @@ export const parametersOf = ({ parameters }: PluginBackend): PluginParameter[] =
 export const shortPlugins: readonly ShortPlugin[] = pluginDefinitions
   .filter(({ isShort }) => isShort)
   .map((definition) => ({ ...definition, parameters: parametersOf(definition.backend) }));
+
+/** The secrets that our own specs know of in an engine's plugin, by that plugin's columns. */
+export const declaredRedactions = (plugin: string): Redaction[] =>
+  pluginDefinitions.flatMap(({ backend, redactions }) =>
+    Object.values(backend.systems)
+      .flatMap(({ routes }) => routes.filter((route) => route.plugin === plugin))
+      .flatMap(({ columns }) =>
+        redactions.flatMap(({ path: [name = "", ...inner], by, ...rest }) =>
+          (columns[name]?.from ?? []).map((from) => ({
+            ...rest,
+            path: [from, ...inner],
+            by: by && (columns[by]?.from[0] ?? by),
+          })),
+        ),
+      ),
+  );
 
 const hasOptionFor = ({ options }: RoutePlan, name: string): boolean =>
   Object.values(options).some(({ input }) => input === name);

@@ -1,4 +1,5 @@
 import type { MemoryGetStatusHandler } from "../../../generated/tools/memory_get_status";
+import { userSpecs } from "../../specs/user-specs";
 import { homeFolder } from "../../support/home";
 import { PLATFORM } from "../../support/platform";
 import { VERSION } from "../../support/self";
@@ -18,6 +19,12 @@ export const handler: MemoryGetStatusHandler<Host> = async (_input, context) => 
     policy: { deny, read_only: readOnly, only_children: onlyChildren, roots, max_reply: maxReply },
     engines: await Promise.all(forensics.engines.map((engine) => engine.status())),
     plugins: await plugins.status(),
+    specs: userSpecs().files.map(({ file, tool, problems }) => ({
+      file,
+      loaded: tool !== undefined,
+      name: tool?.model.name,
+      error: problems.join("\n") || undefined,
+    })),
     held: {
       results: results.size,
       artifacts: artifacts.size,

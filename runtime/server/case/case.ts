@@ -74,6 +74,7 @@ function reuseKey({ tool, input, call }: CaseCall, image: Evidence, sha256: stri
       image.settings,
       HAS_COMPANION.test(image.path) && image.fingerprint,
       tool.name,
+      tool.userDigest,
       decisive,
       input.allow_sensitive === true,
       call.gateState("sensitive"),

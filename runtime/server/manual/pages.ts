@@ -1,5 +1,7 @@
 // The manual's pages as Markdown. Import this on demand: the build puts their whole text here.
 
+import { refreshSpecs, userSpecs } from "../../specs/user-specs";
+
 export interface ManualPage {
   /** Such as `index`, `crashes` or `tools/run`. */
   readonly name: string;
@@ -32,4 +34,8 @@ export interface Manual {
 /** Defined by the build. */
 declare const MANUAL: Manual;
 
-export const currentManual = async (): Promise<Manual> => MANUAL;
+export async function currentManual(): Promise<Manual> {
+  await refreshSpecs();
+  const { tools } = userSpecs();
+  return tools.length === 0 ? MANUAL : (await import("./user-pages")).withUserTools(MANUAL, tools);
+}

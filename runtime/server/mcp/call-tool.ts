@@ -2,7 +2,6 @@
 
 import { type CallToolResult, ErrorCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { limits } from "../../../generated/limits";
-import { currentTools } from "../../specs/tool-list";
 import { asToolError } from "../../support/errors";
 import { Job, type Progress, type Reply } from "../jobs";
 import type { Delivery, Pipeline } from "../pipeline";
@@ -161,7 +160,7 @@ export async function callTool(
   } catch (error) {
     const { message } = asToolError(error);
     // The protocol keeps `isError` for the failures of a tool that exists.
-    if (!currentTools().some(({ name }) => name === request.name)) throw new McpError(ErrorCode.InvalidParams, message);
+    if (!pipeline.knows(request.name)) throw new McpError(ErrorCode.InvalidParams, message);
     const { maxReply } = pipeline.state.settings;
     // The end of a message holds the next step, so the middle goes.
     const half = Math.floor(maxReply / 2) - 1;

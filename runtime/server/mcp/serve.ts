@@ -10,6 +10,7 @@ import {
   ReadResourceRequestSchema,
 } from "@modelcontextprotocol/sdk/types.js";
 import { currentListings } from "../../specs/tool-list";
+import { refreshSpecs, watchSpecs } from "../../specs/user-specs";
 import { VERSION } from "../../support/self";
 import type { Progress } from "../jobs";
 import { INDEX_URI } from "../manual/uri";
@@ -36,14 +37,20 @@ const LAST_ANSWERS_MS = 400;
 export async function serveMcp(pipeline: Pipeline, onConnected?: () => void): Promise<void> {
   const server = new Server(
     { name: "pagewalk", version: VERSION },
-    { capabilities: { tools: {}, resources: {}, prompts: {} }, instructions: INSTRUCTIONS },
+    {
+      capabilities: { tools: { listChanged: true }, resources: { listChanged: true }, prompts: {} },
+      instructions: INSTRUCTIONS,
+    },
   );
   const { artifacts } = pipeline.state;
   const isOffered = (tool: string): boolean => pipeline.isOffered(tool);
-  server.setRequestHandler(ListToolsRequestSchema, async () => ({
-    tools: (await currentListings()).filter(({ name }) => isOffered(name)),
-  }));
-  server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
+  // Whoever has just saved a spec should not have to wait for the next look at its folder.
+  server.setRequestHandler(ListToolsRequestSchema, async () => {
+    await refreshSpecs();
+    return { tools: (await currentListings()).filter(({ name }) => isOffered(name)) };
+  });
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+    await refreshSpecs();
     const progressToken = params._meta?.progressToken;
     const onProgress = ({ done, total, message }: Progress): void => {
       if (progressToken === undefined) return;
@@ -64,6 +71,11 @@ export async function serveMcp(pipeline: Pipeline, onConnected?: () => void): Pr
 
   const transport = new StdioTransport();
   await server.connect(transport);
+  using _watch = watchSpecs(() => {
+    // Before it has initialized, a client has no list to be out of date. After it has gone, a send fails.
+    if (server.getClientVersion())
+      void Promise.allSettled([server.sendToolListChanged(), server.sendResourceListChanged()]);
+  });
   await transport.ended;
   const deadline = performance.now() + LAST_ANSWERS_MS;
   do await Bun.sleep(5);

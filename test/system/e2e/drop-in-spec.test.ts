@@ -37,7 +37,9 @@ test("a dropped-in spec is a gated MCP tool", async () => {
   expect(await server.fail("file_sha256", { path })).toMatch(/^denied: .*allow_sensitive/);
   const result = await server.call("file_sha256", { path, allow_sensitive: true });
   expect(result).toEqual({ stdout: `${digest}  ${path}\n`, stderr: "", exit_code: 0, complete: true });
-  expect((await server.call("file_sha256", { path: "/no/such/file", allow_sensitive: true })).exit_code).toBe(1);
+  expect(await server.fail("file_sha256", { path: "/no/such/file", allow_sensitive: true })).toStartWith(
+    "command_failed: sha256sum exited with status 1",
+  );
   expect(await server.fail("brief_script", { script: "true" })).toMatch(/^denied: .*--toolsets/);
 });
 

@@ -1,20 +1,12 @@
 import { expect, test } from "bun:test";
 import examples from "../../../generated/examples.json";
 import { tools } from "../../../generated/registry";
+import { contains, filledIn, placeholdersIn } from "../../../runtime/specs/expectations";
 import { engineEnv } from "../../support/engines";
 import { testIf } from "../../support/needs";
 import { startServer } from "../../support/server";
 
-const placeholdersIn = (value) => JSON.stringify(value ?? {}).match(/(?<=")\$[a-z0-9_]+(?=")/g) ?? [];
 const placeholder = (word) => import(`./placeholders/${word.slice(1)}.ts`);
-
-/** Specs are read as text, so scalars are compared as text. */
-function contains(actual, expected) {
-  if (Array.isArray(expected))
-    return Array.isArray(actual) && expected.every((item) => actual.some((one) => contains(one, item)));
-  if (typeof expected !== "object") return String(actual) === String(expected);
-  return Object.entries(expected).every(([name, member]) => contains(actual?.[name], member));
-}
 
 for (const [index, example] of examples.entries()) {
   const words = [...placeholdersIn(example.call), ...placeholdersIn(example.expect)];
@@ -34,7 +26,7 @@ for (const [index, example] of examples.entries()) {
         return made.get(word);
       }
       for (const word of words) await resolve(word);
-      const fill = (value) => JSON.parse(JSON.stringify(value ?? {}), (_, member) => made.get(member) ?? member);
+      const fill = (value) => filledIn(value, made);
 
       if (example.fails) return expect(await server.fail(example.tool, fill(example.call))).toStartWith(example.fails);
       const result = await server.call(example.tool, fill(example.call));

@@ -16,6 +16,7 @@ testWithWine(
       "search",
       "yara",
       "plugins",
+      "specs",
       "settings",
     ]);
     expect(named("warning")).toEqual(["pdb", "volatility", "memoxide"]);

@@ -42,7 +42,7 @@ describe("a bad spec fails with its file, line and reason", () => {
     ["unknown toolset", good.replace("toolset: live", "toolset: lives"), ":3: toolset: must be one of"],
     ["command that claims to read", good.replace("effect: exec", "effect: read"), ":5: effect: must be exec"],
     ["unknown argv input", good.replace("$path", "$file"), ":12: backend.argv.2: no argument is named file"],
-    ["template in argv", good.replace("$path", "--in=$path"), ":12: backend.argv.2: $path must be a word of its own"],
+    ["template in argv", good.replace("$path", "in/$path"), ":12: backend.argv.2: $path must be a word of its own"],
     ["caller's program", good.replace("sha256sum,", "$path,"), ":12: backend.argv.0: the program must be literal"],
     ["unknown backend", good.replace("kind: command", "kind: shell"), ":11: backend.kind:"],
     ["inherited name", withArgument("constructor: { type: text, doc: x }"), ":10: input.constructor: is a name that"],

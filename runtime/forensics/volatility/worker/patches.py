@@ -133,6 +133,13 @@ def attach_network_methods(ip: Any) -> None:
     table.__init__ = construct_with_network
 
 
+def read_older_capabilities(_: Any) -> None:
+    """A recent dwarf2json names the set by its typedef before 6.3 too, which Volatility takes for the layout of 6.3."""
+    newer = linux.extensions.kernel_cap_t
+    read_newer, read_older = newer.get_capabilities, linux.extensions.kernel_cap_struct.get_capabilities
+    newer.get_capabilities = lambda self: (read_older if self.has_member("cap") else read_newer)(self)
+
+
 def accept_built_symbols(_: Any) -> None:
     """Meaning to refuse files from an old dwarf2json, the plugin refuses those of every other producer too."""
     verify = SymbolSpace.verify_table_versions
@@ -215,6 +222,7 @@ _pending = {
     "linux.malware.malfind": add_samples,
     "windows.malware.malfind": add_samples,
     "linux.lsmod": add_module_base,
+    "linux.capabilities": read_older_capabilities,
     "linux.ip": attach_network_methods,
     "yarascan": accept_rule_text,
 }
