@@ -1,7 +1,10 @@
 // The Markdown reference: generated/docs/, and the page of each tool of the user's.
 import { type PluginBackend, TARGET_KINDS } from "../contract";
 import { describeChoice } from "../support/errors";
+import { commandOf } from "./entries";
+import { exampleCommand } from "./example-command";
 import { type Field, type Fields, isRequired, type Model, type ToolModel, walkFields } from "./model";
+import { operandUsage } from "./operand-plan";
 import { typeLabel } from "./type-label";
 
 export const generatedFrom = (source: string): string =>
@@ -107,6 +110,7 @@ export function luaPage({ lua, tools }: Model): string {
 
 export function toolPage(tool: ToolModel): string {
   const gates = Object.keys(tool.input).filter((name) => name.startsWith("allow_"));
+  const usage = `${tool.name} ${operandUsage(commandOf(tool), tool)}`.trim();
   const facts = [
     tool.toolset,
     tool.baseEffect === tool.effect ? tool.effect : `${tool.baseEffect} to ${tool.effect}`,
@@ -114,11 +118,12 @@ export function toolPage(tool: ToolModel): string {
     tool.timeout,
     tool.platforms.join(", "),
     backendLabel(tool),
-    tool.needsSession ? "needs a session" : code(`pagewalk ${tool.name}`),
+    tool.needsSession ? `${code(usage)} in ${code("pagewalk shell")}` : code(`pagewalk ${usage}`),
     luaForm(tool),
   ];
   const examples = tool.examples.flatMap(({ doc, call, expect, fails }) => [
     doc && escapeHtml(doc),
+    `\`\`\`console\n${exampleCommand(tool, call)}\n\`\`\``,
     fenced(call),
     fails && `The call fails with ${code(fails)}.`,
     expect && `The result includes ${code(JSON.stringify(expect).replace(/"(-?\d{1,15}|true|false)"/g, "$1"))}.`,
