@@ -55,15 +55,19 @@ function ruleOf(frame: Handle): UnwindRule {
 export class DwarfFile implements Disposable {
   private readonly cleanUp = new DisposableStack();
   private readonly elf: Handle;
-  private readonly debugElf: Handle;
+  private readonly debugFd: number | undefined;
   private readonly sharedElf: Handle;
   private readonly exceptionTables: Handle;
   private opened: Handle | undefined;
   private shared: Handle = null;
 
-  constructor(sources: DwarfSources) {
+  /** `inflate` may give the debug file's bytes with its sections inflated. */
+  constructor(
+    sources: DwarfSources,
+    private readonly inflate: (fd: number) => Uint8Array | undefined,
+  ) {
     this.elf = this.openElf(sources.file);
-    this.debugElf = this.openElf(sources.debugFile);
+    this.debugFd = sources.debugFile === undefined ? undefined : this.openFile(sources.debugFile);
     this.sharedElf = this.openElf(sources.sharedDebugFile);
     this.exceptionTables = this.cleanUp.adopt(libdw().dwarf_getcfi_elf(this.elf), libdw().dwarf_cfi_end);
   }
@@ -137,7 +141,10 @@ export class DwarfFile implements Disposable {
     const shared = this.openDwarf(this.sharedElf);
     this.shared = shared;
     if (shared) libdw().dwarf_setalt(shared, NO_SHARED_FILE);
-    this.opened = this.openDwarf(this.debugElf) ?? this.openDwarf(this.elf);
+    const debugElf = this.openElf(
+      this.debugFd === undefined ? undefined : (this.inflate(this.debugFd) ?? this.debugFd),
+    );
+    this.opened = this.openDwarf(debugElf) ?? this.openDwarf(this.elf);
     if (this.opened) libdw().dwarf_setalt(this.opened, shared ?? NO_SHARED_FILE);
     return this.opened;
   }
@@ -146,14 +153,18 @@ export class DwarfFile implements Disposable {
     return elf && this.cleanUp.adopt(libdw().dwarf_begin_elf(elf, DWARF_C_READ, null), libdw().dwarf_end);
   }
 
-  private openElf(source: string | Uint8Array | undefined): Handle {
+  private openFile(path: string): number {
+    return this.cleanUp.adopt(openSync(path, "r"), closeSync);
+  }
+
+  private openElf(source: string | number | Uint8Array | undefined): Handle {
     if (source === undefined) return null;
-    if (typeof source !== "string") {
+    if (source instanceof Uint8Array) {
       // The closure keeps the bytes from being collected while libelf points at them.
       this.cleanUp.defer(() => void source.fill(0));
       return this.cleanUp.adopt(libdw().elf_memory(source, source.length), libdw().elf_end);
     }
-    const fd = this.cleanUp.adopt(openSync(source, "r"), closeSync);
+    const fd = typeof source === "string" ? this.openFile(source) : source;
     return this.cleanUp.adopt(libdw().elf_begin(fd, ELF_C_READ_MMAP, null), libdw().elf_end);
   }
 }

@@ -191,6 +191,8 @@ export interface Unwinding {
   followsCall(space: AddressSpace, address: bigint): boolean | undefined;
   /** The function that is called just before the address, if the instruction itself tells which. */
   calleeBefore(space: AddressSpace, address: bigint): bigint | undefined;
+  /** Where that call leads, if it is to a stub that jumps through the global offset table. */
+  importedBefore?(space: AddressSpace, address: bigint): bigint | undefined;
   /** In a function that keeps a frame pointer, at the instruction that holds `address`. */
   frameSizeAt(code: Code, bounds: Span | undefined, address: bigint): Promise<FrameSize>;
   /** What every frame pointer is a multiple of. */

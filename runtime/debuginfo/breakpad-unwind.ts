@@ -47,7 +47,8 @@ function tableAt(session: DebugInfoSession, address: bigint): [BreakpadSymbols, 
   const module = session.moduleAt(address);
   const file = module && session.target.symbols.symbolFileOf?.(module);
   // Only for x86 does a PDB say how to unwind.
-  const table = file?.listsFunctions || session.target.pointerSize === 4 ? file?.table() : undefined;
+  const unwinds = file?.listsFunctions || session.target.pointerSize === 4;
+  const table = module && unwinds ? session.target.symbols.tableOf?.(module) : undefined;
   return module && table ? [table, Number(address - module.base)] : [];
 }
 

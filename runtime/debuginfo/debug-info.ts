@@ -3,7 +3,8 @@
 import { SIGNAL_FRAME } from "../arch/arch";
 import type { Call } from "../contract";
 import { findLine } from "../formats/go/search";
-import { ToolError } from "../support/errors";
+import { attempt, ToolError } from "../support/errors";
+import { ElfModule } from "../symbols/elf-module";
 import type { Module } from "../symbols/symbols";
 import type { Target, ThreadState } from "../targets/target";
 import { placeLines } from "./go/breakpoints";
@@ -106,6 +107,8 @@ export class DebugInfo {
     call: Call,
   ): Promise<Stack[]> {
     using session = new DebugInfoSession(this.reader, target, call);
+    // It starts up while the runtimes are read. A failure shows at the first question.
+    if (target.symbols.program() instanceof ElfModule) attempt(() => this.reader.start());
     const runtimes = isNative ? [] : await findRuntimes(session, threads);
     const unwinder = new Unwinder(session);
     const unwound: (Unwound & { thread: ThreadState })[] = [];

@@ -91,7 +91,7 @@ export class Guesser {
       const found = returnThrough(slot, session, state, registers);
       const caller =
         hasCode && arch.unwinding.followsCall(state.space, address)
-          ? (await this.mayCall(arch.unwinding.calleeBefore(state.space, address), instruction)) && found
+          ? (await this.mayCall(this.calleeBefore(state, address, instruction), instruction)) && found
           : found && this.withoutCode(state, found, isInMain);
       if (caller && (await trial(caller))) return caller;
     }
@@ -108,6 +108,15 @@ export class Guesser {
     if (isInMain) return STARTERS.test(session.moduleAt(address)?.name ?? "") ? registers : undefined;
     const next = isInRecordedCode(session, address) && recordedCaller({ session, state, registers }, address - 1n);
     return next && (!next.registers || next.registers[state.pc] !== undefined) ? registers : undefined;
+  }
+
+  /** An import of the instruction's own module counts as unknown, since it may go on by any number of tail calls. */
+  private calleeBefore({ space }: RegisterState, address: bigint, instruction: bigint): bigint | undefined {
+    const { session } = this;
+    const { calleeBefore, importedBefore } = session.target.arch.unwinding;
+    const imported = importedBefore?.(space, address);
+    const module = imported === undefined ? undefined : session.moduleAt(imported);
+    return module && module !== session.moduleAt(instruction) ? imported : calleeBefore(space, address);
   }
 
   /** Whether a call to `callee` can have led to the instruction, by itself or by a tail call. */

@@ -3,6 +3,7 @@ import type { Operation } from "../../native/libdw/libdw";
 import type { UnwindRule } from "../../native/libdw/libdw-file";
 import { type AddressSpace, type ReadResult, regionAt } from "../memory/address-space";
 import { decodePointer } from "../memory/values";
+import { ElfModule } from "../symbols/elf-module";
 import type { Target, ThreadState } from "../targets/target";
 import type { DebugInfoSession } from "./session";
 
@@ -158,8 +159,25 @@ export function isCode(session: DebugInfoSession, address: bigint): boolean {
   return region ? region.perms[2] === "x" : session.moduleAt(address) !== undefined;
 }
 
+/** The C libraries' `_start` has made its call within this many bytes. */
+const ENTRY_BYTES = 64n;
+
+function entryPoint({ target }: DebugInfoSession): bigint | undefined {
+  const program = target.symbols.program();
+  return program instanceof ElfModule ? program.entry : undefined;
+}
+
+/** Whether this is in the code at which the program starts, and which nothing calls. */
+export function isInEntry(session: DebugInfoSession, instruction: bigint): boolean {
+  const entry = entryPoint(session);
+  if (entry === undefined || instruction < entry || instruction - entry >= ENTRY_BYTES) return false;
+  const { symbol } = session.target.symbols.describe(instruction);
+  return !symbol || instruction - symbol.offset === entry;
+}
+
 export function mayBeReturnAddress(session: DebugInfoSession, address: bigint | undefined): boolean {
-  if (address === undefined || !isCode(session, address)) return false;
+  // The kernel puts the entry point on the stack, in the auxiliary vector.
+  if (address === undefined || !isCode(session, address) || address === entryPoint(session)) return false;
   const { arch, space, pageSize } = session.target;
   // A pointer to a module's base, or into its header, is common on a Windows stack.
   return (

@@ -26,6 +26,8 @@ export const INSTALL_LIBDW =
 export interface DebugReader {
   /** What to do about `no_library`. */
   readonly remedy: string;
+  /** Ahead of the first question. */
+  start(): void;
   ask<About extends Topic>(request: Request<About>, signal: AbortSignal): Promise<Reply<About>>;
 }
 
@@ -38,6 +40,12 @@ class ReaderProcess implements DebugReader {
   /** Unwinding asks for one rule at a time, and each look at a frame unwinds again. */
   private readonly rules = new LRUCache<string, Reply>({ max: 2048 });
   private queue: Promise<unknown> = Promise.resolve();
+
+  start(): HelperProcess<Request, Reply> {
+    if (!this.helper?.isAlive) this.helper = startRole("debug-reader", { stdio: ["pipe", "pipe", "ignore"] });
+    this.helper.child.unref();
+    return this.helper;
+  }
 
   /** One question is asked at a time, so that a death has one suspect. */
   async ask<About extends Topic>(request: Request<About>, signal: AbortSignal): Promise<Reply<About>> {
@@ -55,9 +63,7 @@ class ReaderProcess implements DebugReader {
     signal.throwIfAborted();
     const subject = `${request.topic} ${request.key}`;
     if (this.tooSlow.has(subject)) return { kind: "failed", why: TOO_SLOW };
-    if (!this.helper?.isAlive) this.helper = startRole("debug-reader", { stdio: ["pipe", "pipe", "ignore"] });
-    const { helper } = this;
-    helper.child.unref();
+    const helper = this.start();
     // A reader that is stuck in the kernel does not die at once, so giving up does not wait for its end.
     const { promise, resolve, reject } = Promise.withResolvers<Reply>();
     const giveUp = (): void => {
@@ -86,6 +92,7 @@ class ReaderProcess implements DebugReader {
 
 const NO_READER: DebugReader = {
   remedy: "It does not exist for Windows: open this core with pagewalk on Linux",
+  start: () => undefined,
   ask: async () => ({ kind: "no_library", why: "libdw does not exist for Windows" }),
 };
 

@@ -5,6 +5,7 @@ import type { UnwindRule } from "../../native/libdw/libdw-file";
 import type { FrameSize } from "../arch/arch";
 import { toHex } from "../contract";
 import { pacer } from "../support/pacing";
+import { ElfModule } from "../symbols/elf-module";
 import type { ThreadState } from "../targets/target";
 import { recordedCaller } from "./breakpad-unwind";
 import { GoWalk } from "./go/unwind";
@@ -16,6 +17,7 @@ import {
   cfaOf,
   endsChain,
   isCode,
+  isInEntry,
   mayBeReturnAddress,
   RegisterState,
   type Registers,
@@ -82,6 +84,15 @@ function pastThunk(address: bigint, state: RegisterState): bigint {
 const isThreadStart = (session: DebugInfoSession, address: bigint): boolean =>
   session.moduleAt(address)?.name.toLowerCase() === "ntdll.dll";
 
+const GO_STARTS = /^runtime\.(goexit|mcall|clone|rt0_go)(\.abi0)?$/;
+
+/** Go's tables mark where its stacks start. Those of an unknown version cannot be read, and its DWARF does not. */
+function isGoStart(session: DebugInfoSession, address: bigint): boolean {
+  const module = session.moduleAt(address);
+  if (!(module instanceof ElfModule && module.go()?.problem)) return false;
+  return GO_STARTS.test(session.target.symbols.describe(address).symbol?.name ?? "");
+}
+
 /** The rule leaves the return address undefined. */
 const isOutermost = (rule: UnwindRule | undefined): boolean =>
   rule?.saved[rule.returnRegister]?.length === 0 && !rule.keepsReturnRegister;
@@ -118,7 +129,7 @@ export class Unwinder {
         return end(isFirst ? "its registers are not known" : "the next return address cannot be read");
       const instruction = cursor.wasInterrupted ? address : address - 1n;
       const inGo = goWalk.step(this.session.go.of(this.session.moduleAt(instruction)), cursor);
-      const signal = inGo ? undefined : link?.interrupted(cursor);
+      const signal = inGo ? undefined : link ? link.interrupted(cursor) : await this.interrupted(state, cursor);
       const rule = signal || inGo ? undefined : await this.ruleAt(instruction);
       if (link && rule && cursor.hasLeastStackPointer)
         cursor = { ...cursor, registers: link.withStackPointer(cursor.registers, rule) };
@@ -133,6 +144,7 @@ export class Unwinder {
       };
       physicalFrames.push(frame);
       if (physicalFrames.length >= most || isOutermost(rule) || cursor.isOutermost) return end();
+      if (!cursor.wasInterrupted && isGoStart(this.session, instruction)) return end();
       if (++this.count > limits.stack_frames) return end("all stacks together are over the stack_frames limit");
 
       if (rule && frame.cfa === undefined && frame.registers[state.bp] === undefined) {
@@ -147,7 +159,13 @@ export class Unwinder {
       if (inGo) caller = inGo.caller;
       else if (restored) caller = { registers: restored, wasInterrupted: frame.isSignalFrame };
       else if (link) caller = this.bySymbolFile(state, frame, cursor) ?? this.linkedCaller(link, frame, cursor);
-      else caller = await this.callerWithoutRule(state, frame, cursor, isFirst);
+      else {
+        let readMissed: ((signal: AbortSignal) => Promise<boolean>) | undefined;
+        do {
+          readMissed = this.session.target.symbols.watchTables?.();
+          caller = await this.callerWithoutRule(state, frame, cursor, isFirst);
+        } while (await readMissed?.(this.session.call.signal));
+      }
       if (!("registers" in caller)) return end(caller.cut);
       frame.cfa ??= caller.registers[state.sp];
       const registers = link && !inGo && !caller.wasInterrupted ? link.afterCall(caller.registers) : caller.registers;
@@ -157,6 +175,20 @@ export class Unwinder {
         gap = `${toHex(address)} has no unwind information, so the frames between it and the thread's start are missing`;
       cursor = next;
     }
+  }
+
+  /** The same as `LinkRegister.interrupted`. glibc's way back from a handler has unwind information; musl's has none. */
+  private async interrupted(
+    state: RegisterState,
+    { registers, wasInterrupted }: Cursor,
+  ): Promise<{ context: bigint; saved: Registers } | undefined> {
+    const { signalFrame, dwarf } = this.session.target.arch;
+    const [pc, context] = [registers[state.pc], registers[state.sp]];
+    if (pc === undefined || context === undefined) return undefined;
+    if ((await this.ruleAt(wasInterrupted ? pc : pc - 1n))?.isSignalFrame) return undefined;
+    const named =
+      signalFrame?.isTrampoline?.(state.space, pc, context) && signalFrame.registersAt(state.space, context);
+    return named ? { context, saved: dwarf.names.map((name) => named[name]) } : undefined;
   }
 
   /** By a PE module's unwind records, by a symbol file's, by what a wild jump leaves, or else by a guess. */
@@ -186,6 +218,7 @@ export class Unwinder {
     };
     const guess = await this.guesser.callerOf(state, registers, instruction, trial);
     if (guess) return { ...guess, isGuessed: true, followsWildJump };
+    if (isInEntry(session, instruction)) return {};
     return { cut: `${toHex(address)} has no unwind information, and the stack shows no certain caller` };
   }
 
@@ -209,6 +242,7 @@ export class Unwinder {
     }
     const caller = link.guessCaller(registers);
     if (caller || (!cursor.wasInterrupted && link.endsChain(registers))) return caller ?? {};
+    if (isInEntry(this.session, instruction)) return {};
     return { cut: `${toHex(address)} has no unwind information, and no frame record leads to its caller` };
   }
 

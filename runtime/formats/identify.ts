@@ -32,6 +32,7 @@ const MAGICS: readonly (readonly [string, Container])[] = [
   ["\x50\x2a\x4d\x18", compressed("zstd")],
   ["\xfd7zXZ\0", compressed("xz")],
   ["\x04\x22\x4d\x18", compressed("lz4")],
+  ["\x02\x21\x4c\x18", { kind: "compressed", name: "legacy lz4", unpack: "lz4 -dc" }],
   ["\x1f\x8b", compressed("gzip")],
   ["BZh", compressed("bzip2")],
   ["PK\x03\x04", { kind: "compressed", name: "zip", unpack: "funzip" }],

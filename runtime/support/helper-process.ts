@@ -156,7 +156,7 @@ export class HelperProcess<Sent extends object = never, Received = never> {
     return `ended with ${how}${words ? ` after printing ${JSON.stringify(words)}` : ""}`;
   }
 
-  private get stdout(): ReadableStream<Uint8Array> {
+  get stdout(): ReadableStream<Uint8Array> {
     return this.child.stdout as ReadableStream<Uint8Array>;
   }
 

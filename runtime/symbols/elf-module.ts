@@ -58,6 +58,12 @@ export class ElfModule implements LoadedModule {
     this.role = options.role;
   }
 
+  /** Where it starts, if it is run as a program. */
+  get entry(): bigint | undefined {
+    const { elf, bias } = this.options.load;
+    return elf.entry ? bias + BigInt(elf.entry) : undefined;
+  }
+
   // Other things may be mapped in the holes between segments.
   contains(address: bigint): boolean {
     if (address < this.base || address - this.base >= this.size) return false;

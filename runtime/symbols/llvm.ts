@@ -145,6 +145,31 @@ function toRecords(dump: string, wordSize: 4 | 8): string[] {
   return records;
 }
 
+/** Nothing if llvm-pdbutil fails, or runs out of time or room. */
+async function listTables(
+  program: string,
+  file: StoredFile,
+  wordSize: 4 | 8,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const tables = ["-publics", "-section-headers", ...(wordSize === 4 ? ["-fpo"] : [])];
+  using helper = new HelperProcess(confined([program, "dump", ...tables, descriptorPath(file.descriptor())]), {
+    env: environment(),
+    stdio: ["ignore", "pipe", "ignore"],
+    signal: AbortSignal.any([signal, AbortSignal.timeout(limits.debug_reader_seconds * 1000)]),
+  });
+  const parts: Uint8Array[] = [];
+  let size = 0;
+  for await (const part of helper.stdout) {
+    size += part.length;
+    if (size > limits.breakpad_file_bytes) return undefined;
+    parts.push(part);
+  }
+  const status = await helper.child.exited;
+  signal.throwIfAborted();
+  return status === 0 ? Buffer.concat(parts).toString() : undefined;
+}
+
 /** `functionStartAt` tells, where the program's unwind table is at hand, that a function has no public name. */
 export function pdbFile(
   file: StoredFile,
@@ -153,27 +178,20 @@ export function pdbFile(
 ): SymbolFile {
   let symbols: BreakpadSymbols | undefined;
   let failure: string | undefined;
-  // Names are resolved without waiting, as they are in an ELF file.
-  function table(): BreakpadSymbols | undefined {
-    if (symbols || failure) return symbols;
+  let isRead = false;
+  async function readTable(signal: AbortSignal): Promise<void> {
+    if (isRead) return;
     const program = findLlvm("llvm-pdbutil");
-    if (!program) return undefined;
-    const tables = ["-publics", "-section-headers", ...(wordSize === 4 ? ["-fpo"] : [])];
-    const run = Bun.spawnSync(confined([program, "dump", ...tables, descriptorPath(file.descriptor())]), {
-      env: environment(),
-      stderr: "ignore",
-      timeout: limits.debug_reader_seconds * 1000,
-      maxBuffer: limits.breakpad_file_bytes,
-      killSignal: "SIGKILL",
-      windowsHide: true,
-    });
-    if (run.success)
-      symbols = new BreakpadSymbols(Buffer.from(`${toRecords(run.stdout.toString(), wordSize).join("\n")}\n`));
-    else failure = "llvm-pdbutil could not list its tables";
-    return symbols;
+    const dump = program && (await listTables(program, file, wordSize, signal));
+    if (dump) symbols = new BreakpadSymbols(Buffer.from(`${toRecords(dump, wordSize).join("\n")}\n`));
+    else if (program) failure = "llvm-pdbutil could not list its tables";
+    isRead = true;
   }
   return {
-    table,
+    table: () => symbols,
+    get readTable(): SymbolFile["readTable"] {
+      return isRead ? undefined : readTable;
+    },
     listsFunctions: false,
     scopesAt: orPartial(file, async (addresses, signal) => {
       if (!isWholePdb(file.source, file.size)) throw new Error("it is cut short");
@@ -183,10 +201,11 @@ export function pdbFile(
       writeFileSync(image, imageNaming(descriptorPath(file.descriptor())));
       const found = await symbolize([`--obj=${image}`, "--functions=short"], addresses, signal);
       // A PDB that was stripped for the public, as Microsoft's are, has only public symbols.
+      if (found.some((scopes) => !scopes.at(-1)?.function)) await readTable(signal);
       const named = addresses.map((address, index): Scope[] => {
         const scopes = found[index] ?? [];
         if (scopes.at(-1)?.function) return scopes;
-        const nearest = table()?.functionAt(address);
+        const nearest = symbols?.functionAt(address);
         return nearest && nearest.start >= (functionStartAt(address) ?? 0) ? [{ function: nearest.name }] : [];
       });
       if (failure) throw new Error(failure);

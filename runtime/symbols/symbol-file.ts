@@ -8,8 +8,10 @@ import { quoted } from "../support/errors";
 
 /** Every address counts from the module's base. */
 export interface SymbolFile {
-  /** Its names and unwind records, read on first use. */
+  /** Its names and unwind records, read on first use, or else by `readTable`. */
   table(): BreakpadSymbols | undefined;
+  /** Set for as long as the table has yet to be read, where that takes another program. */
+  readonly readTable?: (signal: AbortSignal) => Promise<void>;
   /** Whether the table has every function, so that it can name any address. */
   readonly listsFunctions: boolean;
   /** For each address, innermost first. What cannot be read marks the call partial. */

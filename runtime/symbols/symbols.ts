@@ -1,6 +1,7 @@
 // Modules, and what they say of their symbols and functions, whatever their file format.
 
 import { toHex } from "../contract";
+import type { BreakpadSymbols } from "../formats/breakpad-symbols";
 import type { AddressSpace, Span } from "../memory/address-space";
 import { littleEndian } from "../memory/values";
 import { quoted, ToolError, unlessRefused } from "../support/errors";
@@ -101,6 +102,10 @@ export interface Symbols {
   codeMapAt(address: bigint): CodeMap | undefined;
   /** In a minidump: a module's Breakpad symbols or PDB. */
   symbolFileOf?(module: Module): SymbolFile | undefined;
+  /** In a minidump: the names and unwind records of that file, unless they have yet to be read. */
+  tableOf?(module: Module): BreakpadSymbols | undefined;
+  /** The function that it gives reads the tables that have been missed since, and says whether there were any. */
+  watchTables?(): (signal: AbortSignal) => Promise<boolean>;
   /** In a minidump: the modules that were loaded once. */
   unloadedModules?(): readonly Module[];
 }
@@ -173,4 +178,20 @@ export function readUnsigned(space: AddressSpace, address: bigint, size: number)
 
 export function addressOf(symbols: Symbols, expression: string): bigint | undefined {
   return unlessRefused(() => symbols.resolve(expression));
+}
+
+/** Runs `look` again if it has not found a name only because the table of a PDB had yet to be read. */
+export async function withTables<Value>(
+  symbols: Symbols,
+  signal: AbortSignal,
+  look: () => Value | Promise<Value>,
+): Promise<Value> {
+  for (;;) {
+    const readMissed = symbols.watchTables?.();
+    try {
+      return await look();
+    } catch (error) {
+      if (!(error instanceof ToolError && error.code === "not_found" && (await readMissed?.(signal)))) throw error;
+    }
+  }
 }

@@ -31,6 +31,9 @@ export default async function (report) {
     results.map(({ name, own, native, plain }) => [name, ms(own), ms(native), ms(plain)]),
   );
   report.targets(
-    results.map(({ name, own, native }) => ({ name: `Time against pystack: ${name}`, value: own / native, atMost: 1 })),
+    results.flatMap(({ name, own, native, plain }) => [
+      { name: `Time against pystack --native-all: ${name}`, value: own / native, atMost: 1 },
+      { name: `Time against plain pystack: ${name}`, value: own / plain, atMost: 1 },
+    ]),
   );
 }

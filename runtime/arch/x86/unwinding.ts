@@ -1,5 +1,6 @@
 // What x86 instructions tell an unwinder: where calls end, what an epilogue has left to do, and how large a frame is.
 import type { AddressSpace, Span } from "../../memory/address-space";
+import { littleEndian } from "../../memory/values";
 import type { Code, FrameSize, Instruction } from "../arch";
 import { decode } from "./instructions";
 
@@ -7,6 +8,7 @@ const LONGEST_CALL = 7;
 const [CALL, CALL_BYTES] = [0xe8, 5];
 /** A jump through the global offset table, which may lead anywhere. */
 const STUB = /^(f30f1ef[ab])?(f2)?ff(25|a3)/;
+const LONGEST_STUB = 11;
 const EPILOGUE_BYTES = 40;
 
 /** `call rel32`, or an indirect call (ff /2). */
@@ -18,11 +20,26 @@ export function followsCall(space: AddressSpace, address: bigint): boolean | und
   return fault ? undefined : bytes.at(-CALL_BYTES) === CALL || [2, 3, 4, 6, 7].some(isIndirect);
 }
 
-export function calleeBefore(space: AddressSpace, address: bigint): bigint | undefined {
+function calledBefore(space: AddressSpace, address: bigint): bigint | undefined {
   const code = Buffer.from(space.read(address - BigInt(CALL_BYTES), CALL_BYTES).bytes);
-  if (code.length < CALL_BYTES || code[0] !== CALL) return undefined;
-  const callee = address + BigInt(code.readInt32LE(1));
-  return STUB.test(space.read(callee, 8).bytes.toHex()) ? undefined : callee;
+  return code.length < CALL_BYTES || code[0] !== CALL ? undefined : address + BigInt(code.readInt32LE(1));
+}
+
+export function calleeBefore(space: AddressSpace, address: bigint): bigint | undefined {
+  const callee = calledBefore(space, address);
+  return callee === undefined || STUB.test(space.read(callee, 8).bytes.toHex()) ? undefined : callee;
+}
+
+/** In 64-bit code, where a stub finds its slot by the pc. */
+export function importedBefore(space: AddressSpace, address: bigint): bigint | undefined {
+  const stub = calledBefore(space, address);
+  if (stub === undefined) return undefined;
+  const code = Buffer.from(space.read(stub, LONGEST_STUB).bytes);
+  const [jump = ""] = STUB.exec(code.toHex()) ?? [];
+  const end = jump.length / 2 + 4;
+  if (!jump.endsWith("25") || code.length < end) return undefined;
+  const { bytes, fault } = space.read(stub + BigInt(end + code.readInt32LE(end - 4)), 8);
+  return fault ? undefined : littleEndian(bytes);
 }
 
 /** From a register's encoding in 64-bit code. Only the first eight differ. */

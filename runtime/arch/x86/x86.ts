@@ -7,7 +7,7 @@ import { addressesPassed } from "./call-sites";
 import { SYSTEM_V } from "./calling-conventions";
 import { newListing } from "./data-flow";
 import { decode, effectiveAddress, loadDecoder } from "./instructions";
-import { calleeBefore, followsCall, frameSizeAt } from "./unwinding";
+import { calleeBefore, followsCall, frameSizeAt, importedBefore } from "./unwinding";
 import { FXSAVE_BYTES, VectorRegisters, vectorNames } from "./vector-registers";
 
 export const X86_PAGE_SIZE = 4096n;
@@ -42,6 +42,8 @@ export const UCONTEXT = {
 };
 /** From `UCONTEXT.registers` on. */
 const SAVED = words("r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip eflags");
+/** `mov rax, 15` or `mov eax, 15`, and `syscall`. */
+const SIGRETURN = /^(48c7c0|b8)0f0000000f05/;
 const NO_CALL = BigInt.asUintN(64, -1n);
 const [EINTR, RESTART_SYSCALL] = [-4n, 219n];
 
@@ -65,6 +67,7 @@ const signalFrame: SignalFrame = {
     return hasFailed ? { ...registers, orig_rax: RESTART_SYSCALL } : undefined;
   },
   followsSystemCall: (space, registers) => endsCall(space, registers, registers.rip ?? 0n),
+  isTrampoline: (space, address) => SIGRETURN.test(space.read(address, 9).bytes.toHex()),
 };
 
 /** musl's begins alike, but links its only thread to itself in both directions. */
@@ -164,7 +167,7 @@ export const X86_64: Arch = {
   threadDescriptor,
   addressesPassed,
   // The ABI aligns the stack at each call, and so the frame pointer.
-  unwinding: { followsCall, calleeBefore, frameSizeAt, frameAlignment: 16n },
+  unwinding: { followsCall, calleeBefore, importedBefore, frameSizeAt, frameAlignment: 16n },
 };
 
 export const I386: Arch = {

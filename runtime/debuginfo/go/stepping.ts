@@ -1,4 +1,5 @@
 // What a step must know of Go: a goroutine changes threads, and its stack moves when it grows or shrinks.
+import { functionsNamed } from "../../formats/go/search";
 import { unlessDamaged } from "../../formats/go/tables";
 import type { Target, ThreadState } from "../../targets/target";
 import { walkSaved } from "./goroutines";
@@ -15,8 +16,10 @@ export interface SteppedGoroutine {
   readonly address: bigint;
   /** Where its stack ended when the step began. */
   readonly top: bigint;
-  /** Where the nearest functions with deferred calls go on if they recover from a panic. */
+  /** Where the functions with deferred calls go on if they recover from a panic. */
   readonly recoveries: readonly bigint[];
+  /** If they are too many to list: the function that each of them calls first. */
+  readonly deferReturn?: bigint;
 }
 
 /** Undefined unless the thread is on a goroutine's stack. */
@@ -37,10 +40,14 @@ export function steppedGoroutine(target: Target, { registers }: ThreadState): St
         const recovery = code && runtime.tables.recoveryOf(code.function);
         return recovery ? BigInt(recovery + runtime.bias) : [];
       });
+      const places = [...new Set(recoveries)];
+      const areMany = places.length > MOST_RECOVERIES || cursors.length >= MOST_FRAMES;
+      const [deferReturn] = areMany ? functionsNamed(runtime.tables, "runtime.deferreturn") : [];
       return {
         address: BigInt(goroutine.address),
         top: BigInt(goroutine.stack.end),
-        recoveries: [...new Set(recoveries)].slice(0, MOST_RECOVERIES),
+        recoveries: places.slice(0, MOST_RECOVERIES),
+        deferReturn: deferReturn && BigInt(deferReturn.start + runtime.bias),
       };
     });
     if (found) return found;

@@ -129,10 +129,20 @@ export function functionsIn(parent: Entry, found: FunctionCode[] = []): Function
   return found;
 }
 
+const FUNCTIONS: ReadonlySet<number> = new Set([TAG.function]);
+
+const withRanges = (parent: Entry, tags: ReadonlySet<number>): FunctionCode[] =>
+  parent.children(tags).map((entry) => ({ entry, ranges: entry.ranges() }));
+
+/** In C these are nearly all, and their bodies need not be walked. */
+export const outerFunctionsIn = (unit: Entry): FunctionCode[] => withRanges(unit, FUNCTIONS);
+
+/** An interpreter's loop has thousands of blocks, and a stack has many addresses in it. */
+const knownBlocks = new WeakMap<Entry, FunctionCode[]>();
+
 /** The inlined calls that hold an address, innermost first. */
 export function inlinedAt(parent: Entry, address: number): Entry[] {
-  for (const entry of parent.children(WITHIN_FUNCTIONS)) {
-    const ranges = entry.ranges();
+  for (const { entry, ranges } of knownBlocks.getOrInsertComputed(parent, () => withRanges(parent, WITHIN_FUNCTIONS))) {
     if (ranges.length > 0 && !covers(ranges, address)) continue;
     const inner = inlinedAt(entry, address);
     if (ranges.length > 0 && entry.tag === TAG.inlined) return [...inner, entry];

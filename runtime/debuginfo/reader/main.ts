@@ -1,5 +1,6 @@
 // The debug reader's role. libdw may crash or spin on a damaged file, so it runs in a process that can be killed.
 
+import { fstatSync } from "node:fs";
 import { normalize } from "node:path";
 import { LRUCache } from "lru-cache";
 import { limits } from "../../../generated/limits";
@@ -7,7 +8,9 @@ import { libdw } from "../../../native/libdw/libdw";
 import type { Entry, Range } from "../../../native/libdw/libdw-entry";
 import { DwarfFile, type DwarfSources, type UnwindRule } from "../../../native/libdw/libdw-file";
 import { confineMemory } from "../../../native/resource-limits";
-import { messageOf } from "../../support/errors";
+import { inflateSections } from "../../formats/elf/inflate-sections";
+import { fileSource } from "../../memory/stored-files";
+import { attempt, messageOf } from "../../support/errors";
 import { ServerLink } from "../../support/helper-process";
 import type { Instances, LineMatch, LinkedPlace, Question, Questions, Reply, Request, Subject } from "../protocol";
 import type { Facts, Query } from "../records";
@@ -15,6 +18,15 @@ import { ATTRIBUTE, covers, TAG } from "./entries";
 import { InstanceIndex } from "./instances";
 import { Unit } from "./unit";
 import { VariableReader } from "./variables";
+
+/** A larger file stays mapped, which takes less memory. */
+const LARGEST_INFLATED = 64 << 20;
+
+/** A damaged file is left to libdw, which uses what is sound of it. */
+function inflate(fd: number): Uint8Array | undefined {
+  const { size } = fstatSync(fd);
+  return attempt(() => inflateSections(fileSource(fd, size), size, LARGEST_INFLATED));
+}
 
 /** Answers questions about one module. */
 export class ModuleInfo implements Questions, Disposable {
@@ -29,7 +41,7 @@ export class ModuleInfo implements Questions, Disposable {
   private index: InstanceIndex | undefined;
 
   constructor(sources: DwarfSources) {
-    this.file = new DwarfFile(sources);
+    this.file = new DwarfFile(sources, inflate);
   }
 
   rule(address: number): UnwindRule | undefined {
@@ -111,5 +123,7 @@ function replyTo(request: Request): Reply {
 export function runDebugReader(): void {
   confineMemory(limits.debug_reader_bytes);
   const server = new ServerLink<Request, Reply>();
+  // It may have been started ahead of its first question.
+  attempt(libdw);
   for (;;) server.send(replyTo(server.receive()));
 }

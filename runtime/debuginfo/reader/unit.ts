@@ -4,7 +4,15 @@ import { isAbsolute, join, normalize } from "node:path";
 import type { Entry, Range } from "../../../native/libdw/libdw-entry";
 import { type LineRow, LineTable } from "../../../native/libdw/libdw-lines";
 import type { LineMatch, LinkedPlace, SourceScope } from "../protocol";
-import { ATTRIBUTE, covers, type FunctionCode, functionName, functionsIn, inlinedAt } from "./entries";
+import {
+  ATTRIBUTE,
+  covers,
+  type FunctionCode,
+  functionName,
+  functionsIn,
+  inlinedAt,
+  outerFunctionsIn,
+} from "./entries";
 
 // Reads a line table by gdb's rules, so that both name the same line.
 
@@ -59,6 +67,7 @@ export class Unit {
   readonly table: LineTable;
   private readonly names = new Map<number, string | undefined>();
   private knownPaths: (string | undefined)[] | undefined;
+  private outerFunctions: FunctionCode[] | undefined;
   private functions: FunctionCode[] | undefined;
 
   constructor(readonly entry: Entry) {
@@ -127,9 +136,13 @@ export class Unit {
   }
 
   functionAt(address: number): FunctionCode | undefined {
-    this.functions ??= functionsIn(this.entry);
+    const holds = ({ ranges }: FunctionCode): boolean => covers(ranges, address);
+    this.outerFunctions ??= outerFunctionsIn(this.entry);
     // An assembler describes every alias of a function, and gdb takes the last.
-    return this.functions.findLast(({ ranges }) => covers(ranges, address));
+    const outer = this.outerFunctions.findLast(holds);
+    if (outer) return outer;
+    this.functions ??= functionsIn(this.entry);
+    return this.functions.findLast(holds);
   }
 
   private nameOf(entry: Entry): string | undefined {

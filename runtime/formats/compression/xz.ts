@@ -2,9 +2,11 @@
 import { XzReadableStream } from "xz-decompress";
 import type { ByteSource } from "../../memory/stored-files";
 import { bufferOf } from "../../memory/values";
+import { ToolError } from "../../support/errors";
 import { CutShort, partsOf } from "./stream";
 
 const [HEADER_BYTES, FOOTER_BYTES] = [12, 12];
+const UNSUPPORTED_OPTIONS = 6;
 const LONGEST_INDEX = 16 << 20;
 const LONGEST_PADDING = 65_536;
 
@@ -44,6 +46,12 @@ async function* decodeStream(source: ByteSource, start: number, end: number): As
   try {
     yield* new XzReadableStream(new ReadableStream({ pull }, { highWaterMark: 0 }));
   } catch (error) {
+    if (String(error).endsWith(`error code ${UNSUPPORTED_OPTIONS}`))
+      throw new ToolError(
+        "unsupported",
+        "This xz file uses a filter or a SHA-256 check, which are not read",
+        "Unpack it first: xz -dc < FILE > unpacked",
+      );
     throw isSpent ? new CutShort() : error;
   }
 }

@@ -71,6 +71,8 @@ export interface Elf {
   readonly wordSize: 4 | 8;
   readonly type: number;
   readonly machine: number;
+  /** 0 if it has none. */
+  readonly entry: number;
   readonly segments: readonly Segment[];
   readonly segmentTable: { readonly offset: number; readonly count: number };
   readonly sectionTable: { readonly offset: number; readonly count: number; readonly namesIndex: number };
@@ -117,6 +119,7 @@ export function parseElf(source: ByteSource): Elf | undefined {
     type: header.getUint16(16, true),
     segments: readSegments(source, word(1), half(2), wordSize),
     machine: header.getUint16(18, true),
+    entry: word(0),
     segmentTable: { offset: word(1), count: half(2) },
     sectionTable: { offset: word(2), count: half(4), namesIndex: half(5) },
   };

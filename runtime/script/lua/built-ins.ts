@@ -10,7 +10,7 @@ import { type Field, type Memory, readTyped, type TypeSpec } from "../../memory/
 import type { ScalarType, TextType } from "../../memory/values";
 import type { Arguments } from "../../server/policy";
 import { quoted, ToolError } from "../../support/errors";
-import { placeText } from "../../symbols/symbols";
+import { placeText, withTables } from "../../symbols/symbols";
 import type { Target } from "../../targets/target";
 import type { ScriptValue } from "../plugins/interface";
 import type { RunningScope } from "../running-scope";
@@ -37,6 +37,14 @@ function addressIn(target: Target, value: ScriptValue): bigint {
   if (typeof value === "number" && Number.isSafeInteger(value) && value >= 0) return BigInt(value);
   if (typeof value === "number") throw wrong(`The address is the float ${value}`, "Use // and << in place of / and ^");
   throw wrong(`The address must be an integer or a symbol${value === undefined ? ", but is nil" : ""}`);
+}
+
+/** The target's memory, once any PDB that may hold the name has been read. */
+async function memoryFor(scope: RunningScope, address: ScriptValue): ReturnType<RunningScope["openMemory"]> {
+  const memory = await scope.openMemory();
+  const symbols = typeof address === "string" ? memory.target.symbols : undefined;
+  if (symbols?.watchTables) await withTables(symbols, scope.signal, () => symbols.resolve(String(address)));
+  return memory;
 }
 
 function tableOf(name: string, value: ScriptValue): Arguments {
@@ -70,7 +78,7 @@ function readValues(memory: Memory, address: bigint, spec: TypeSpec, many: Scrip
 
 async function readText(scope: RunningScope, type: TextType, at: ScriptValue, most: ScriptValue): Promise<ScriptValue> {
   const longest = checked("max_bytes", LONGEST, most) ?? limits.string_bytes;
-  const { text, fault, shortfall } = (await scope.openMemory()).read(
+  const { text, fault, shortfall } = (await memoryFor(scope, at)).read(
     (target) => {
       const address = addressIn(target, at);
       const { values, fault, shortfall } = readTyped(target, address, type, 1, longest);
@@ -120,7 +128,7 @@ export const FIXED_READS: Readonly<Record<string, FixedRead>> = {
 const onTarget =
   (read: FixedRead): BuiltIn =>
   async (scope, at, ...args) =>
-    (await scope.openMemory()).read((target) => read(target, addressIn(target, at), ...args));
+    (await memoryFor(scope, at)).read((target) => read(target, addressIn(target, at), ...args));
 
 export const READS: Readonly<Record<string, BuiltIn>> = {
   ...Object.fromEntries(Object.entries(FIXED_READS).map(([name, read]) => [name, onTarget(read)])),
@@ -152,9 +160,9 @@ export const BUILT_INS: Readonly<Record<string, BuiltIn>> = {
   ...READS,
   ...Object.fromEntries([...SCALAR_TYPES, "cstring", "utf16"].map(writerOf)),
   write_bytes: (scope, address, bytes) => write(scope, address, { hex: bytesOf("bytes", bytes).toHex() }),
-  resolve: async (scope, address) => (await scope.openMemory()).read((target) => addressIn(target, address)),
+  resolve: async (scope, address) => (await memoryFor(scope, address)).read((target) => addressIn(target, address)),
   async symbolize(scope, address) {
-    const place = (await scope.openMemory()).read(
+    const place = (await memoryFor(scope, address)).read(
       (target) => target.symbols.describe(addressIn(target, address)),
       ({ module }) => module === undefined,
     );

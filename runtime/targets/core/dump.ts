@@ -26,7 +26,7 @@ export interface DumpSource {
 /** The part of a target that depends on the file's format. */
 export type Dump = Omit<CoreTarget, "kind" | "verify" | "reopen" | "hold">;
 
-const NEXT = "Give as core_path the ELF core or Windows minidump of one process";
+const NEXT = "Give as core_path the ELF core or minidump of one process";
 
 export const notACoreError = (path: string, what: string): ToolError =>
   new ToolError("malformed", `${quoted(path)} is not a core or a minidump: it is ${what}`, NEXT);

@@ -69,8 +69,7 @@ export function segmentAt({ segments, bias, pageSize }: Header, { start, offset 
 export const startOf = ({ bias, segments, pageSize }: Header): bigint =>
   bias + pageFloor(segments[0]?.address ?? 0n, pageSize);
 
-export const entryOf = ({ page, elf }: Header): bigint =>
-  decodePointer(page.subarray(24, 24 + elf.wordSize), elf.wordSize);
+export const entryOf = ({ elf }: Header): bigint => BigInt(elf.entry);
 
 /** As it would be if it were loaded where it was linked. */
 function linkedHeader(path: string, source: ByteSource, pageSize: bigint): Header | undefined {
@@ -202,7 +201,7 @@ export function outlineHeader(mapped: readonly Region[], { machine, wordSize, pa
     };
   });
   const none = { offset: 0, count: 0, namesIndex: 0 };
-  const elf = { wordSize, type: ET_DYN, machine, segments, segmentTable: none, sectionTable: none };
+  const elf = { wordSize, type: ET_DYN, machine, entry: 0, segments, segmentTable: none, sectionTable: none };
   return { path, page: new Uint8Array(), pageSize, elf, segments, bias };
 }
 
@@ -215,15 +214,23 @@ export function placesOf(named: string, { paths: { core, sysroot } }: DumpSource
   return [...rooted, path.startsWith(UNKNOWN_FOLDER) ? join(dirname(core), basename(path)) : path];
 }
 
+export const WRITTEN_LATER = "was written after the core, and no build id proves it the same";
+
+/** A rebuild may change nothing that the core holds. A file that the caller gave may be a later copy. */
+export function mayBeRebuilt({ path, stats }: StoredFile, { file, paths: { exe, sysroot } }: DumpSource): boolean {
+  const isGiven = path === exe || (sysroot !== undefined && path.startsWith(join(sysroot, "/")));
+  return !isGiven && stats.mtimeNs > file.stats.mtimeNs;
+}
+
 /** The header of the first of these files that fits. */
 export function firstFitting(
   places: readonly string[],
-  { files }: DumpSource,
+  source: DumpSource,
   read: (file: StoredFile) => Header | undefined,
 ): Header | undefined {
   for (const place of places) {
-    const file = unlessRefused(() => files.open(place));
-    const header = file && read(file);
+    const file = unlessRefused(() => source.files.open(place));
+    const header = file && !mayBeRebuilt(file, source) ? read(file) : undefined;
     if (header) return header;
   }
   return undefined;

@@ -31,10 +31,12 @@ import {
   headerInMemory,
   isOutline,
   loadedDynamic,
+  mayBeRebuilt,
   outlineHeader,
   placesOf,
   segmentAt,
   startOf,
+  WRITTEN_LATER,
 } from "./headers";
 
 const CHUNK_BYTES = 1 << 20;
@@ -155,6 +157,7 @@ export class Originals {
   readonly program: Original | undefined;
   readonly notices: string[] = [];
   readonly damage: string[] = [];
+  private readonly withoutIds: string[] = [];
   private readonly byStart = new Map<bigint, Original>();
 
   constructor(
@@ -240,6 +243,7 @@ export class Originals {
   private misfitOf(path: string): string | undefined {
     const file = this.tryOpen(path);
     if (file instanceof ToolError) return undefined;
+    if (mayBeRebuilt(file, this.source)) return `${quoted(path)} ${WRITTEN_LATER}`;
     return `${quoted(path)} ${isDebugOnly(file.source) ? ONLY_DEBUG : "does not fit the core's memory"}`;
   }
 
@@ -305,13 +309,11 @@ export class Originals {
         if (candidate === path) problems.push(file.what);
         continue;
       }
-      const problem = mismatch(header, file, candidate !== path || given.includes(candidate) || CPYTHON.test(path));
+      const isRelease = CPYTHON.test(path) && !mayBeRebuilt(file, this.source);
+      const problem = mismatch(header, file, candidate !== path || given.includes(candidate) || isRelease);
       if (problem) problems.push(`${quoted(candidate)} ${problem}`);
       else {
-        if (!header.buildId)
-          this.notices.push(
-            `${quoted(candidate)} has no build id, so only its first page could be checked against the core.`,
-          );
+        if (!header.buildId) this.withoutIds.push(quoted(candidate));
         if (given[0] && candidate !== exe) this.noteUnused(problems[0]);
         return { ...header, file };
       }
@@ -327,6 +329,10 @@ export class Originals {
 
   private noteMissingFiles(): void {
     const originals = [...new Set(this.byStart.values())];
+    const [first, ...others] = this.withoutIds;
+    const more = others.length > 0 ? ` The same holds for ${others.length} more: ${firstFew(others, 2, "; ")}.` : "";
+    if (first)
+      this.notices.push(`${first} has no build id, so only its first page could be checked against the core.${more}`);
     const unproven = originals.flatMap(({ origin }) => (origin ? [quoted(origin.path)] : []));
     if (unproven.length > 0)
       this.notices.push(

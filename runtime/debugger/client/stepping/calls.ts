@@ -53,8 +53,15 @@ export class Calls {
   async leave(back: Return): Promise<boolean> {
     const { walker, beginCatch } = this;
     if (walker.goroutine) {
-      await walker.runUntil([back.address, ...walker.goroutine.recoveries], back.sp);
-      return walker.pc === back.address;
+      const { recoveries, deferReturn } = walker.goroutine;
+      if (deferReturn === undefined) await walker.runUntil([back.address, ...recoveries], back.sp);
+      else await walker.runUntil([back.address, deferReturn], back.sp - walker.wordBytes);
+      if (walker.pc !== deferReturn) return walker.pc === back.address;
+      const { target } = walker.stepContext;
+      const address = pointerAt(target, walker.thread.registers[target.arch.sp] ?? 0n);
+      // The remaining deferred calls run first, and may panic again.
+      if (address !== undefined) await this.leave({ address, sp: walker.sp + walker.wordBytes });
+      return false;
     }
     const landings = [back.address, ...(this.longjmps.length > 0 ? [] : await this.longjmpLandings(back.address))];
     // A catch block calls __cxa_begin_catch first, which puts it one word deeper than the frame that catches.

@@ -1,9 +1,10 @@
 // A minidump's modules, with what their own files and their symbol files add.
+import type { BreakpadSymbols } from "../../../formats/breakpad-symbols";
 import { PT_LOAD } from "../../../formats/elf/elf";
 import type { System } from "../../../formats/minidump";
 import { type AddressSpace, pageCeiling, pageFloor } from "../../../memory/address-space";
 import { memorySource } from "../../../memory/stored-files";
-import { ToolError } from "../../../support/errors";
+import { quoted, ToolError } from "../../../support/errors";
 import type { SymbolCache } from "../../../symbols/elf-files";
 import { ElfModule } from "../../../symbols/elf-module";
 import { ModuleSymbols, pick, splitAtModule } from "../../../symbols/module-symbols";
@@ -76,6 +77,10 @@ function loadModules({ system, space, pageSize, listed, files, cache, peb }: Pro
 }
 
 export class MinidumpSymbols extends ModuleSymbols {
+  /** The files whose tables were wanted before they had been read, each with the count of misses at its last. */
+  private readonly missed = new Map<SymbolFile, number>();
+  private misses = 0;
+
   constructor(private readonly process: Process) {
     super(() => loadModules(process), { ignoresCase: process.system === "windows" });
   }
@@ -86,6 +91,21 @@ export class MinidumpSymbols extends ModuleSymbols {
 
   symbolFileOf(module: Module): SymbolFile | undefined {
     return this.process.files.symbolFileOf(module);
+  }
+
+  tableOf(module: Module): BreakpadSymbols | undefined {
+    const file = this.symbolFileOf(module);
+    if (file?.readTable) this.missed.set(file, ++this.misses);
+    return file?.table();
+  }
+
+  watchTables(): (signal: AbortSignal) => Promise<boolean> {
+    const before = this.misses;
+    return async (signal) => {
+      const wanted = [...this.missed].filter(([, at]) => at > before);
+      for (const [file] of wanted) await file.readTable?.(signal);
+      return wanted.length > 0;
+    };
   }
 
   /** Nothing if a module, or memory that the dump holds, has been mapped there since. */
@@ -108,11 +128,20 @@ export class MinidumpSymbols extends ModuleSymbols {
 
   protected override resolveName(text: string): bigint {
     const [moduleName, name] = splitAtModule(text);
-    const among = (modules: readonly LoadedModule[]): bigint | undefined =>
-      pick(
+    const before = this.misses;
+    const among = (modules: readonly LoadedModule[]): bigint | undefined => {
+      const tables = modules.map((module) => this.tableOf(module));
+      // One that has yet to be read may have the name too.
+      if (this.misses > before)
+        throw new ToolError(
+          "not_found",
+          `${quoted(text)} may be in a PDB that has not been read yet`,
+          "Give it to a tool such as mem_read, which reads the PDB",
+        );
+      return pick(
         name,
-        modules.flatMap((module) =>
-          (this.symbolFileOf(module)?.table()?.functionsNamed(name) ?? []).map(({ start, signature }) => ({
+        modules.flatMap((module, index) =>
+          (tables[index]?.functionsNamed(name) ?? []).map(({ start, signature }) => ({
             module,
             address: module.base + BigInt(start),
             isGlobal: true,
@@ -120,6 +149,7 @@ export class MinidumpSymbols extends ModuleSymbols {
           })),
         ),
       );
+    };
     try {
       return super.resolveName(text);
     } catch (error) {

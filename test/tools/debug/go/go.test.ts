@@ -173,6 +173,9 @@ for (const [title, go, flags] of [
       await stopAt(at("survive"));
       const { reason, frames } = await resume("next");
       expect(`${reason} ${frames[0].function}`).toMatch(/^step main\.(survive|main)$/);
+      await stopAt(at("far"));
+      const far = await resume("next");
+      expect(`${far.reason} ${far.frames?.[0].function}`).toMatch(/^step main\.(outer|main)$/);
 
       const { id } = await breakpoint({ action: "add", address: "main.work", log: "true" });
       await server.call("resume", { pid, wait_seconds: 0, pass_faults: true });
@@ -198,9 +201,9 @@ test("a breakpoint finds an inlined copy in a stripped program", async () => {
 });
 
 /** A core of a copy of the program, which the test may then change. */
-async function crashOfCopy() {
+async function crashOfCopy(flags = [STRIPPED]) {
   const program = join(scratchFolder("go"), "service");
-  const bytes = readFileSync(goProgram(DEBIAN_GO, "service", [STRIPPED]));
+  const bytes = readFileSync(goProgram(DEBIAN_GO, "service", flags));
   writeFileSync(program, bytes, { mode: 0o755 });
   const sections = `${Bun.spawnSync(["readelf", "-SW", program]).stdout}`;
   const section = (name) =>
@@ -211,13 +214,18 @@ async function crashOfCopy() {
   return { program, bytes, section, ...(await crash(program, "nil")) };
 }
 
-test("a version whose tables are not known says so", async () => {
-  const { program, bytes, section, core_path } = await crashOfCopy();
+test("a version whose tables are not known says so, and its stacks pass signals and end where Go starts them", async () => {
+  const { program, bytes, section, core_path } = await crashOfCopy([]);
   writeFileSync(program, bytes.fill(0xf2, section(".gopclntab")[0], section(".gopclntab")[0] + 1));
-  const { complete, warnings } = await server.callAll("backtrace", { core_path });
+  const { complete, warnings, rows } = await server.callAll("backtrace", { core_path });
   expect([complete, warnings.join()]).toEqual([
     false,
     expect.stringMatching(/no goroutines.*go1\.\d+.*1\.18 to 1\.26/),
+  ]);
+  expect(namesOf(rows[0])).toContain("<signal handler called>");
+  expect([namesOf(rows[0]).at(-1), rows[0].cut]).toEqual([
+    expect.stringMatching(/^runtime\.(goexit|mcall|clone)/),
+    undefined,
   ]);
 });
 

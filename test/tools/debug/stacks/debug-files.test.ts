@@ -114,3 +114,10 @@ test("the reader is confined, is replaced when it dies, and dies with the server
   process.kill(own.pid, "SIGKILL");
   await eventually(() => hasEnded(second));
 });
+
+testWith("objcopy")("a compressed debug file gives the same lines", async () => {
+  const path = copyOf();
+  run("objcopy", "--only-keep-debug", "--compress-debug-sections=zlib", path, `${path}.debug`);
+  run("objcopy", "--strip-debug", `--add-gnu-debuglink=${path}.debug`, path);
+  expect(await workerFrames(path)).toEqual(WITH_LINES);
+});

@@ -1,7 +1,8 @@
 // Minidumps from Breakpad and Crashpad, and the files that name and unwind their frames.
 import { afterAll, beforeAll, expect, test } from "bun:test";
-import { copyFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { findLlvm } from "../../../../runtime/symbols/llvm";
 import { fixture } from "../../../support/fixtures";
 import { scratchFolder } from "../../../support/folders";
 import { testWith } from "../../../support/needs";
@@ -231,4 +232,25 @@ testWith("clang", "lld-link")("an x86 PDB alone gives lines, and unwinds code wi
   await using bare = await startServer([], { env: { PAGEWALK_LLVM: scratchFolder() } });
   const { complete, warnings } = await bare.call("backtrace", target);
   expect([complete, String(warnings)]).toEqual([false, expect.stringContaining("apt install llvm")]);
+});
+
+testWith("clang", "lld-link")("a PDB's names serve any tool, and the server answers while they are read", async () => {
+  const { dump, pdb } = await x86Crash();
+  const target = () => ({ core_path: saved(dump), exe_path: pdb });
+  const script = 'return string.format("0x%x", resolve("main"))';
+  const { result } = await server.call("lua", { ...target(), script });
+  expect(result).toMatch(/^0x40/);
+
+  const llvm = scratchFolder("llvm");
+  symlinkSync(findLlvm("llvm-symbolizer"), join(llvm, "llvm-symbolizer"));
+  const held = `: >${llvm}/started; until [ -e ${llvm}/go ]; do /bin/sleep 0.02; done`;
+  writeFileSync(join(llvm, "llvm-pdbutil"), `#!/bin/sh\n${held}; exec ${findLlvm("llvm-pdbutil")} "$@"`, {
+    mode: 0o755,
+  });
+  await using slow = await startServer([], { env: { PAGEWALK_LLVM: llvm } });
+  const waiting = slow.fail("mem_read", { ...target(), address: "main" });
+  while (!existsSync(join(llvm, "started"))) await Bun.sleep(10);
+  expect((await slow.call("modules", target())).rows).not.toBeEmpty();
+  writeFileSync(join(llvm, "go"), "");
+  expect(await waiting).toContain(`${result} was left out`);
 });

@@ -95,6 +95,13 @@ test("a cut file gives a partial answer, and a wrong checksum none", async () =>
   }
 });
 
+test("a sound file in a variant that is not read is not called damaged", async () => {
+  for (const command of ["xz -C sha256", "xz --x86 --lzma2", "lz4 -l"]) {
+    const core_path = saved(packed(command, readFileSync(core)));
+    expect(await server.fail("maps", { core_path })).toMatch(/^unsupported: .*Unpack it first: (xz|lz4) -dc/);
+  }
+});
+
 testAsRoot("a full disk is named, with a way round it", async () => {
   const home = scratchFolder("small");
   const prefix = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=1m none "$PAGEWALK_HOME" && exec "$@"', "sh"];

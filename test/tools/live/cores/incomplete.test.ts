@@ -1,14 +1,15 @@
 // Cores that lack header pages, a list of files or symbols.
 import { afterAll, beforeAll, expect } from "bun:test";
-import { copyFileSync, mkdirSync, renameSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { kernelCore } from "../../../support/cores";
-import { scratchFolder } from "../../../support/folders";
+import { root, scratchFolder } from "../../../support/folders";
 import { startServer } from "../../../support/server";
 import { shared, testWithShared } from "../../../support/shared";
 import { framesOf, parcel, stripToMiniDebugInfo, TOP, testWithCoresAnd, topOf, withoutFileNote } from "./parcel";
 
 const LOADER = "/lib64/ld-linux-x86-64.so.2";
+const source = (name) => join(root, "test/fixtures/stacks", name);
 let server = null;
 beforeAll(async () => {
   server = await startServer();
@@ -62,6 +63,46 @@ testWithCoresAnd()(
     expect(topOf(await server.call("backtrace", { core_path: core, exe_path: parcel() }))).toEqual(TOP);
   },
 );
+
+testWithCoresAnd()("a file that is newer than a core without build ids is used only if it is given", async () => {
+  const exe = parcel();
+  const core = kernelCore([exe, "noheaders"]);
+  const unlisted = withoutFileNote(core);
+  const later = Date.now() / 1000 + 60;
+  utimesSync(exe, later, later);
+  for (const core_path of [core, unlisted]) {
+    const answer = await server.call("backtrace", { core_path });
+    expect(framesOf(answer)[0].function).toBeUndefined();
+    expect(String(answer.warnings)).toMatch(core_path === core ? /written after the core.*exe_path/ : /exe_path/);
+    expect(topOf(await server.call("backtrace", { core_path, exe_path: exe }))).toEqual(TOP);
+  }
+});
+
+testWithCoresAnd()("a finished call of an imported function leaves no frame", async () => {
+  const exe = join(scratchFolder(), "stale");
+  await Bun.$`gcc -O1 -o ${exe} ${source("stale.c")}`;
+  const core_path = kernelCore([exe]);
+  const addresses = async () => framesOf(await server.call("backtrace", { core_path })).map(({ address }) => address);
+  const truth = await addresses();
+  rmSync(exe);
+  expect(truth).toEqual(expect.arrayContaining(await addresses()));
+});
+
+testWithCoresAnd()("with no names or unwind information, a stack ends whole at the entry point", async () => {
+  const exe = join(scratchFolder(), "bare");
+  await Bun.$`gcc -m32 -nostdlib -static -fno-pie -fno-asynchronous-unwind-tables -s -o ${exe} ${source("bare.c")}`;
+  const answer = await server.call("backtrace", { core_path: kernelCore([exe]) });
+  expect([framesOf(answer).length, answer.rows[0].cut]).toEqual([3, undefined]);
+});
+
+testWithCoresAnd("musl-gcc")("a signal's frame is known by its code where it has no unwind information", async () => {
+  const exe = join(scratchFolder(), "handled");
+  await Bun.$`musl-gcc -g -static -Wl,--build-id -o ${exe} ${source("handled.c")}`;
+  const frames = framesOf(await server.call("backtrace", { core_path: kernelCore([exe]) }));
+  expect(frames.slice(0, 4).map((frame) => [frame.function, frame.guessed])).toEqual(
+    ["give_up", "<signal handler called>", "divide", "main"].map((name) => [name, undefined]),
+  );
+});
 
 testWithCoresAnd()("exe_path is the program that ld.so started", async () => {
   const exe = parcel();
