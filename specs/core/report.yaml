@@ -16,4 +16,4 @@ backend:
   kind: handler
 examples:
   - call: { core_path: $core }
-    expect: { complete: true }
+    expect: { summary: The program raised SIGABRT. }

@@ -9,6 +9,7 @@ import { testWith } from "../../../support/needs";
 import { cli, startServer } from "../../../support/server";
 import { shared, testWithShared } from "../../../support/shared";
 import { launchBrowser } from "../../../system/manual/support";
+import { FORGETFUL, LOST_AT_A_STOP, startBlocking, switchesOf, unobserved } from "../../../system/undisturbed/support";
 import { DESKTOP, expectSound, PHONE, saveReport, visit } from "./support";
 
 const test = testWith("chromium", "gdb", "c++", "python3");
@@ -120,3 +121,12 @@ test("each start-up flag refuses what it refuses of the tools within", async () 
   expect(unmapped.warnings.join()).toContain("Address space, Provenance: This needs the live toolset");
   expect(unmapped.markup).not.toContain("[stack]");
 });
+
+for (const mode of [FORGETFUL[0], LOST_AT_A_STOP[0]])
+  test(`a call that a stop would disturb ends as if nobody had looked: ${mode}`, async () => {
+    await using target = await startBlocking(mode);
+    const switches = switchesOf(target.pid);
+    expect((await saveReport(server, { pid: target.pid })).markup).toContain("<code>block</code>");
+    expect(switchesOf(target.pid)).toBe(switches);
+    expect(await target.release()).toEqual(await unobserved(mode));
+  });
