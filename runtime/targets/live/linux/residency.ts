@@ -204,7 +204,7 @@ export class Residency {
   }
 
   // A page that is being moved, or is a guard, looks swapped too.
-  private usesSwap(): boolean {
+  usesSwap(): boolean {
     return Number.parseInt(this.status.VmSwap ?? "0", 10) > 0;
   }
 

@@ -17,6 +17,7 @@ import { isOffLimits, type Mapping, readMappings } from "./mappings";
 import { ExistingPages, Residency } from "./residency";
 import { failAccess, type Task } from "./task";
 
+const SMALL_RANGE = 64 << 10;
 const LEFT_ALONE = "reading it would grow the process; mem_read with page_in does so";
 
 /** The memory of a running process, laid out as it was at first use. Unless `pagesIn`, reading adds no page to it. */
@@ -71,9 +72,15 @@ export class LiveSpace implements AddressSpace {
       this.checkAccess();
       const range = { address: from, length: Number(to - from) };
       if (!this.isReadable(region)) yield { ...range, kind: "missing", reason: "unreadable" };
+      else if (this.isSmallAndPresent(from, range.length)) yield { ...range, kind: "process", pid: this.task.tid };
       else if (this.pagesIn) yield* this.pagingIn(this.residency.extents(region, from, to, true));
       else yield* this.residency.extents(region, from, to, false);
     }
+  }
+
+  /** One glance at the pagemap serves many small regions, where asking for each would cost more than searching it. */
+  private isSmallAndPresent(address: bigint, length: number): boolean {
+    return length <= SMALL_RANGE && !this.residency.usesSwap() && this.existing.cover(address, length);
   }
 
   private *pagingIn(extents: Iterable<Extent>): Generator<Extent> {
