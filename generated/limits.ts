@@ -308,6 +308,10 @@ export const limits = {
   regex_nesting: 64,
   /** 64KiB. Longest regex match that is found wherever it lies. */
   regex_match_bytes: 65536,
+  /** 64. Depth of brackets in a YARA rule. */
+  yara_nesting: 64,
+  /** 8. Depth of calls within calls in a YARA condition, as in uint32(uint32(0)). */
+  yara_call_nesting: 8,
   /** 64MiB. Largest region that YARA rules see whole. A larger one is split. */
   yara_region_bytes: 67108864,
   /** 4096. Longest match of a regular expression that YARA-X is sure to follow. */

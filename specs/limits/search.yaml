@@ -7,6 +7,8 @@ search_memory_bytes: { value: 128KiB, doc: Size above which a search's matches o
 matchers: { value: 8, doc: Regex and YARA searches running at once. }
 regex_nesting: { value: 64, doc: Depth of groups within groups in a regex. }
 regex_match_bytes: { value: 64KiB, doc: Longest regex match that is found wherever it lies. }
+yara_nesting: { value: 64, doc: Depth of brackets in a YARA rule. }
+yara_call_nesting: { value: 8, doc: "Depth of calls within calls in a YARA condition, as in uint32(uint32(0))." }
 yara_region_bytes: { value: 64MiB, doc: Largest region that YARA rules see whole. A larger one is split. }
 yara_match_bytes: { value: 4096, doc: Longest match of a regular expression that YARA-X is sure to follow. }
 yara_string_matches: { value: 10000, doc: Matches of one YARA string in one region. }

@@ -9,7 +9,7 @@ import { messageOf, ToolError } from "../../support/errors";
 import { ServerLink } from "../../support/helper-process";
 import type { Refusal } from "./process";
 import { EXCERPT_BYTES, EXCERPT_MATCHES, type Found, type Reply, type Request } from "./yara-protocol";
-import { firstOutrun, holdsRule, type RuleFacts, readRules, witnessRules } from "./yara-source";
+import { firstOutrun, type RuleFacts, readRules, ruleNames, witnessRules } from "./yara-source";
 
 interface RuleMatch {
   readonly identifier: string;
@@ -33,13 +33,21 @@ type Scan = Extract<Request, { kind: "scan" }>;
 const CAP = limits.yara_string_matches;
 const WITNESSES = "witnesses";
 const AT_SEAM = "pagewalk_at_seam";
+const NAMES_PER_RULE = 500;
 const FOUND_PER_REPLY = 1024;
 
 function check(source: string): Compiler {
   const compiler = new Compiler();
+  const tooComplex = new ToolError(
+    "invalid_argument",
+    "yara is too long or deep for YARA-X's parser",
+    "Check that it holds only rules, and split the longest",
+  );
   try {
     compiler.addSource(source);
   } catch (error) {
+    // After an overflow of its stack, it cannot even be asked for its errors.
+    if (error instanceof RangeError || error instanceof WebAssembly.RuntimeError) throw tooComplex;
     const report = (compiler.errors[0] ?? messageOf(error)).replace(
       /\s*--> line:(\d+):(\d+)/,
       " at line $1, column $2",
@@ -47,12 +55,22 @@ function check(source: string): Compiler {
     const next = "Mend the rule; yara takes the text of rules, not a path, and cannot include files";
     throw new ToolError("invalid_argument", `yara does not compile: ${report.split("\n")[0]?.slice(0, 500)}`, next);
   }
-  if (!holdsRule(source))
+  const names = ruleNames(source);
+  if (names.length === 0)
     throw new ToolError(
       "invalid_argument",
       "yara holds no rule",
       'Give one, like: rule r { strings: $a = "x" condition: $a }',
     );
+  try {
+    // The parser drops in silence a rule on which it gives up. Naming one that is missing is an error.
+    for (let at = 0; at < names.length; at += NAMES_PER_RULE) {
+      const all = names.slice(at, at + NAMES_PER_RULE).join(" and ");
+      compiler.addSource(`private rule pagewalk_read_${at} { condition: false and ${all} }`);
+    }
+  } catch {
+    throw tooComplex;
+  }
   return compiler;
 }
 

@@ -1,5 +1,7 @@
 // Reads a set of rules, and decides which hold in a region from what is known of their strings.
 // The source may not compile: YARA-X reads it meanwhile, and its refusal wins.
+import { limits } from "../../../generated/limits";
+import { ToolError } from "../../support/errors";
 import type { Pause } from "../../support/pacing";
 import { type Condition, type Facts, readCondition, type Tokens, UNKNOWN } from "./yara-conditions";
 import { factsOf, type StringFacts, Unread } from "./yara-strings";
@@ -60,6 +62,26 @@ class Lexer {
   private advance(): void {
     do this.next = this.found.next().value?.[0] ?? "";
     while (/^\/[/*]/.test(this.next));
+  }
+}
+
+const NO_CALL = /^(and|or|not|defined|at|in|of|for)$|^\W|^$/;
+
+/** YARA-X's parser takes twice as long for each call within a call, and overflows its stack on other deep nesting. */
+export async function checkNesting(source: string, pause: Pause): Promise<void> {
+  /** For each open bracket, how many calls are open. */
+  const open: number[] = [];
+  let prefixes = 0;
+  for (let lexer = new Lexer(source), previous = "", count = 0; lexer.next !== ""; previous = lexer.take()) {
+    const token = lexer.next;
+    if (++count % 4096 === 0) await pause();
+    if (token === "(" || token === "[") open.push((open.at(-1) ?? 0) + (NO_CALL.test(previous) ? 0 : 1));
+    if (token === ")" || token === "]") open.pop();
+    prefixes = /^(not|defined|-|~)$/.test(token) ? prefixes + 1 : 0;
+    const limit = (open.at(-1) ?? 0) > limits.yara_call_nesting ? "yara_call_nesting" : "yara_nesting";
+    if (limit === "yara_nesting" && open.length + prefixes <= limits.yara_nesting) continue;
+    const what = `yara is nested deeper than the ${limit} limit of ${limits[limit]}`;
+    throw new ToolError("limit_exceeded", what, "Flatten it, or name inner values by `with` or by private rules");
   }
 }
 

@@ -12,7 +12,7 @@ import { PieceReader } from "../pieces";
 import { MatcherProcess, matcherSlot } from "./process";
 import { Filter, type FilterSource, type Holding, type Verdict } from "./yara-filter";
 import type { Found, Reply, Request } from "./yara-protocol";
-import { readRuleSet } from "./yara-rules";
+import { checkNesting, readRuleSet } from "./yara-rules";
 import { OVERLAP_BYTES, ScopeCursor, SEAM_BYTES, type Stretch, type Window, WindowCutter } from "./yara-windows";
 
 export interface YaraSearch {
@@ -289,6 +289,7 @@ export async function searchWith(matcher: Matcher, search: YaraSearch, into: Hit
 
 /** Evaluates rules on each region as if it were a file. Returns whether the search stopped at `maxMatches`. */
 export async function searchByYara(search: YaraSearch, into: Hits): Promise<boolean> {
+  await checkNesting(plainText(search.source), pacer(search.call.signal));
   using _slot = matcherSlot();
   using matcher = new MatcherProcess<Request, Reply>(search.call.signal, ["yara"]);
   return await searchWith(matcher, search, into);

@@ -14,8 +14,10 @@ const LONGEST_JUMP = 200;
 const SHORT_TERM = 256;
 const LITERALS_TRIED = 2;
 
-export const holdsRule = (source: string): boolean =>
-  source.match(TOKENS)?.some((token) => token.startsWith("condition")) ?? false;
+export function ruleNames(source: string): string[] {
+  const bare = source.replace(TOKENS, (token) => (/^\w/.test(token) ? token : " "));
+  return [...bare.matchAll(/(?<![\w$#@!.])rule\s+(\w+)/g)].map(([, name = ""]) => name);
+}
 
 /** A copy of the rules in which each that has strings matches on `condition`, whatever the real rule concludes. */
 export function witnessRules(source: string, condition: string): string {

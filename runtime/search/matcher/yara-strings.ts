@@ -92,7 +92,7 @@ function readChoice(tokens: Iterator<string>, add: (token: string, parts: Node[]
 }
 
 function readHex(hex: string): Node {
-  return readChoice((hex.match(/\[[^\]]*\]|~?[\w?]{2}|./g) ?? []).values(), (token, parts) => {
+  return readChoice((hex.match(/\[[^\]]*\]?|~?[\w?]{2}|./g) ?? []).values(), (token, parts) => {
     const [jump, least, dash, most] = /^\[(\d*)(-?)(\d*)\]$/.exec(token) ?? [];
     const digits = /^~?([\da-f?]{2})$/i.exec(token)?.[1];
     if (jump) {
@@ -145,7 +145,7 @@ function readClass(token: string): ByteSet {
   return isNegated ? inverse(unionOf(sets)) : unionOf(sets);
 }
 
-const REGEX_TOKEN = /\\x[\da-fA-F]{2}|\\.|\[(?:\\.|[^\]\\])*\]|\(\?:|(?:[*+?]|\{(?:\d+(?:,\d*)?|,\d+)\})\??|./gs;
+const REGEX_TOKEN = /\\x[\da-fA-F]{2}|\\.|\[(?:\\.|[^\]\\])*\]?|\(\?:|(?:[*+?]|\{(?:\d+(?:,\d*)?|,\d+)\})\??|./gs;
 const REPEATS: Readonly<Record<string, string>> = { "*": "{0,}", "+": "{1,}", "?": "{0,1}" };
 
 function readRegex(tokens: readonly string[], ignoresCase: boolean, dotIsAll: boolean): Node {
@@ -157,7 +157,7 @@ function readRegex(tokens: readonly string[], ignoresCase: boolean, dotIsAll: bo
       if (!part) throw new Unread();
       parts.push({ kind: "repeat", part, least: Number(least), most: Number(comma ? most || Infinity : least) });
     } else if (/^([$^]|\\[bB])$/.test(token)) parts.push({ kind: "sequence", parts: [] });
-    else if (token === "{" || token === "[") throw new Unread();
+    else if (token === "{" || (token.startsWith("[") && !token.endsWith("]"))) throw new Unread();
     else if (token === ".") parts.push(byteNode(dotIsAll ? anyByte() : inverse(only(10))));
     else {
       const set = token.startsWith("[") ? readClass(token) : atomOf(token);

@@ -267,3 +267,8 @@ test("memory that vanishes between the two reads is counted as missed", async ()
   space.extents = (start, end) => (calls++ === 0 ? extents(start, end) : []);
   expect(await searchModel(space, rule('"needle"'))).toMatchObject({ rows: [], scanned: 0, missed: 8 });
 });
+
+test("a rule that the parser drops is an error, not a rule that never holds", async () => {
+  const source = rule('"needle"', `${"(".repeat(2000)}$a${")".repeat(2000)}`);
+  await expect(searchModel(modelSpace([region("a needle")]), source)).rejects.toThrow("too long or deep");
+});

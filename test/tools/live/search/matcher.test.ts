@@ -194,3 +194,19 @@ test("bounded repeats that add up to more than a window's overlap are partial to
     expect([complete, warnings.join()]).toEqual([false, expect.stringContaining("regex_match_bytes")]);
   }
 });
+
+test("a YARA rule that its parser would drop, or take minutes on, is refused", async () => {
+  await using server = await startServer();
+  await using arena = startArena();
+  const memory = await arena.map(PAGE);
+  await memory.poke(9, "needle");
+  const nested = (opening, core, depth) => `${opening.repeat(depth)}${core}${")".repeat(depth)}`;
+  const query = (condition) => ({ ...memory.scope, yara: rule('"needle"', condition) });
+  expect((await server.call("mem_search", query(nested("(", "$a", limits.yara_nesting)))).total).toBe(1);
+  for (const [condition, limit] of [
+    [nested("(", "$a", 2000), "yara_nesting"],
+    [`${"not ".repeat(9000)}$a`, "yara_nesting"],
+    [`$a or ${nested("uint8(", "0", 30)}`, "yara_call_nesting"],
+  ])
+    expect(await server.fail("mem_search", query(condition))).toMatch(new RegExp(`^limit_exceeded: .*${limit}`));
+});
