@@ -4,6 +4,7 @@ import type { Tool } from "../contract";
 import { type Flag, type FlagValues, START_UP_FLAGS } from "../server/policy";
 import type { ToolCommand, ToolFlag } from "../specs/entries";
 import { currentCommands, currentTools } from "../specs/tool-list";
+import { refuseBrokenSpec } from "../specs/user-specs";
 import { attempt, didYouMean, invalidArgument, quoted, ToolError } from "../support/errors";
 
 export type { ToolCommand, ToolFlag };
@@ -147,6 +148,7 @@ function refuseFilesAsFlags({ flags }: ToolCommand, flagWords: readonly string[]
 }
 
 function unknownCommand(word: string, others: readonly string[]): ToolError {
+  refuseBrokenSpec(word.replaceAll("-", "_"));
   const hint = didYouMean(word, [...others, ...currentCommands().map(({ name }) => name)]);
   return usageError(`${quoted(word)} is not a tool or command${hint}`, undefined);
 }

@@ -1,7 +1,7 @@
 // A command line can be read only once the tools are known, and it may itself say where some of them are.
 import { resolve } from "node:path";
 import { existingFolder } from "../server/policy";
-import { refuseBrokenSpec, useSpecFolders } from "../specs/user-specs";
+import { useSpecFolders } from "../specs/user-specs";
 import type { CommandLine } from "./command-line";
 
 const FLAG = "--specs";
@@ -24,7 +24,6 @@ export async function parseWithSpecs(argv: readonly string[], parse: () => Comma
     line = parse();
   } catch (error) {
     for (const folder of guessed) existingFolder(FLAG, folder);
-    for (const word of words) refuseBrokenSpec(word.replaceAll("-", "_"));
     throw error;
   }
   if (guessed.length === 0) return line;

@@ -117,7 +117,7 @@ function resolveLua(
       if (field.type === "bytes") site.at(key, ...path).report("a Lua string may be bytes or their hex; use type text");
     }
   }
-  const line = site.at("backend", "script").textLine();
+  const line = site.at("backend", "script").checkCode();
   const returns: Returns = { output, row };
   return {
     backend: { kind: "lua", script, file: basename(file), line, ...returns },
@@ -143,6 +143,7 @@ function resolveSql(
   refuseKeys(source, ["output", "base_effect"], "an sql backend");
   if (spec.target?.some((kind) => kind !== "image" && kind !== "none"))
     site.at("target").report("must be [image], or be left out, since the tool runs a query");
+  here.checkCode();
   const tokens = tokensOf(written.query);
   if (tokens.includes("?")) here.report("has a ?; name the argument, as in :pid");
   const parameters = Object.fromEntries(

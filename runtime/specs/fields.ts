@@ -72,6 +72,7 @@ function resolveField(spec: FieldSpec, site: Site, scope: FieldScope): Field {
     if (field.type === "list" && field.of?.type === "any") site.at("of").report("clients refuse a list of any");
   }
   if (spec.default === undefined) return field;
+  if (field.type !== "text" && /^\$/.test(String(spec.default))) site.at("default").report("takes no placeholder");
   if (scope.side === "output") site.at("default").report("only arguments have defaults");
   return { ...field, default: typedLiteral(field, spec.default, site.at("default")) };
 }

@@ -12,8 +12,8 @@ type KeyPath = readonly PropertyKey[];
 export interface Site {
   at(...keys: KeyPath): Site;
   report(reason: string): void;
-  /** The line on which the text that stands here begins. */
-  textLine(): number;
+  /** Reports Lua or SQL that YAML has changed in the reading, and gives the line on which it begins. */
+  checkCode(): number;
 }
 
 export interface Source<Spec> {
@@ -92,10 +92,17 @@ export function readSource<Format extends z.ZodType>(
   const siteAt = (path: KeyPath): Site => ({
     at: (...keys) => siteAt([...path, ...keys]),
     report: (reason) => reportAt(offsetOf(document, path), path.length ? `${path.join(".")}: ${reason}` : reason),
-    textLine() {
+    checkCode() {
       const node = document.getIn(path, true);
       if (!isScalar(node)) return 1;
-      return lines.linePos(node.range?.[0] ?? 0).line + (node.type?.startsWith("BLOCK") ? 1 : 0);
+      const [first = 1, last = 1] = (node.range ?? []).map((offset) => lines.linePos(offset).line);
+      const joinsComment = node.type !== "BLOCK_LITERAL" && last > first && String(node.value).includes("--");
+      const losesLength = node.type === "PLAIN" && /^\S/.test(node.comment ?? "");
+      const cause = joinsComment
+        ? "joins these lines, so a -- would hide the rest"
+        : "takes # for the start of a comment";
+      if (joinsComment || losesLength) this.report(`YAML ${cause}; write | after the key, and the code on lines below`);
+      return first + (node.type?.startsWith("BLOCK") ? 1 : 0);
     },
   });
   const site = siteAt([]);

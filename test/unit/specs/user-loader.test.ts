@@ -89,6 +89,16 @@ test.each([
   ],
   ["an unknown column", plugin("plugin: linux.capabilities, columns: { pid: PID }"), 'named "PID" (did you mean Pid?)'],
   ["a timeout that would fire at once", command("argv: [id]").replace("1s", "9999h"), ":4: timeout: must be at most"],
+  [
+    "Lua's # read as a comment",
+    spec("backend:\n  kind: lua\n  script: return #args"),
+    ":7: backend.script: YAML takes #",
+  ],
+  [
+    "a comment in folded SQL",
+    spec("backend:\n  kind: sql\n  query: >\n    SELECT 1 -- one\n    WHERE 0"),
+    ":7: backend.query: YAML joins these lines",
+  ],
   ["a second document", `${command("argv: [id]")}---\n${command("argv: [ls]")}`, ":6: "],
   ["endless nesting", spec(`backend: ${"[".repeat(100_000)}`), ":"],
 ])("refused: %s", (_, text, problem) => {
