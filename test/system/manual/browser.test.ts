@@ -230,7 +230,8 @@ for (const [device, options] of Object.entries({ phone: PHONE, desktop: DESKTOP 
       (texts) =>
         texts.flatMap(([file, html]) => {
           document.querySelector("main").outerHTML = /<main.*<\/main>/s.exec(html)[0];
-          const boxes = [...document.querySelectorAll("html, .table, .facts dd, .code:not(.output) pre")];
+          const blocks = file.startsWith("tools/") ? "pre" : ".code:not(.output) pre";
+          const boxes = [...document.querySelectorAll(`html, .table, .facts dd, ${blocks}`)];
           return boxes.some(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth) ? file : [];
         }),
       pages,
