@@ -20,8 +20,8 @@ export interface Table {
 /** Patterns by their index in the search. */
 type Members = Map<number, Pattern>;
 
-/** Up to this many patterns, a nibble filter is faster than a further table. */
-const FILTERED = 12;
+/** Up to this many patterns, a nibble filter is faster than a table. It gains more on the tables for short ones. */
+const FILTERED = { long: 12, short: 32, withoutAvx2: 0 };
 /** Patterns with wildcards fill a nibble filter sooner than this many do. */
 const SAME_MASK = 24;
 const SMALL_TABLE_KEYS = 3000;
@@ -129,25 +129,29 @@ class KeyChooser {
 const BIT_COUNTS = new Uint8Array(256).map((_, bits) => bits.toString(2).replaceAll("0", "").length);
 
 /** Moves patterns from `rest` to a new table, if enough of them fit it. */
-function takeTable(rest: Members, shape: Shape): Table[] {
-  if (rest.size <= FILTERED) return [];
+function takeTable(rest: Members, shape: Shape, filtered: number): Table[] {
+  if (rest.size <= filtered) return [];
   const chooser = new KeyChooser(rest, shape);
   const keys: number[] = [];
   const taken: number[] = [];
   for (const [index, pattern] of rest) if (chooser.choose(index, pattern, keys)) taken.push(index);
-  if (taken.length <= FILTERED / 2) return [];
+  if (taken.length <= filtered / 2) return [];
   for (const index of taken) rest.delete(index);
   return [tableOf(chooser.mask, shape.stride, keys)];
 }
 
 /** Long patterns allow a table that looks at every fourth place. The shortest of the others decides their table. */
-export function fillTables(patterns: readonly Pattern[]): { tables: Table[]; rest: Members } {
+export function fillTables(patterns: readonly Pattern[], avx2: boolean): { tables: Table[]; rest: Members } {
   const rest: Members = new Map(patterns.entries());
-  const tables = takeTable(rest, { width: 8, stride: 4, leastScore: 2 });
-  const shortest = (): number => Math.min(8, ...[...rest.values()].map(longestRun).filter((run) => run >= 4));
-  if (shortest() >= 6) tables.push(...takeTable(rest, { width: shortest() - 1, stride: 2, leastScore: 2 }));
-  tables.push(...takeTable(rest, { width: shortest(), stride: 1, leastScore: -Number.MAX_VALUE }));
-  return { tables, rest };
+  const long = takeTable(rest, { width: 8, stride: 4, leastScore: 1 }, avx2 ? FILTERED.long : FILTERED.withoutAvx2);
+  const few = avx2 ? FILTERED.short : FILTERED.withoutAvx2;
+  const shortest = Math.min(9, ...[...rest.values()].map(longestRun).filter((run) => run >= 4));
+  const left = new Map(rest);
+  const medium = shortest >= 6 ? takeTable(left, { width: shortest - 1, stride: 2, leastScore: 0 }, few) : [];
+  // Every other place is worth a table only if that saves the one for every place.
+  if (medium.length > 0 && left.size <= few) return { tables: [...long, ...medium], rest: left };
+  const short = takeTable(rest, { width: Math.min(8, shortest), stride: 1, leastScore: -Number.MAX_VALUE }, few);
+  return { tables: [...long, ...short], rest };
 }
 
 /** Tables for short patterns and those full of wildcards, where many have the same four masks at their anchors. */

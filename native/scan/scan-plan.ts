@@ -159,7 +159,7 @@ interface Strategy {
 }
 
 /** A pass for each of a few patterns; else hash tables for what has good keys, and nibble filters for the rest. */
-function chooseStrategy(patterns: readonly Pattern[], areIntervals: boolean): Strategy {
+function chooseStrategy(patterns: readonly Pattern[], areIntervals: boolean, avx2: boolean): Strategy {
   // The masks of a class let through too much for a test of two bytes.
   const hasPair = ({ sets, mask }: Pattern): boolean =>
     !sets || mask.filter((bits) => (bits & 0xdf) === 0xdf).length >= 2;
@@ -169,7 +169,7 @@ function chooseStrategy(patterns: readonly Pattern[], areIntervals: boolean): St
     const seconds = patterns.map((pattern, index) => rarest(pattern, 1, chance, anchors.get(index)));
     return { tables: [], filters: [], anchors, seconds };
   }
-  const { tables, rest } = fillTables(patterns);
+  const { tables, rest } = fillTables(patterns, avx2);
   const chance = chanceModel([...rest.values()], true);
   const anchors = new Map([...rest].map(([index, pattern]) => [index, rarest(pattern, PROBES, chance)]));
   for (const { table, members } of tablesByMask(rest, anchors)) {
@@ -189,7 +189,7 @@ export interface PlanOptions {
 export function compilePlan(patterns: readonly Pattern[], { alignment, avx2, coarse }: PlanOptions): Uint8Array {
   check(patterns, alignment);
   const areIntervals = patterns.some(({ span }) => span !== undefined);
-  const { tables, filters, anchors, seconds } = chooseStrategy(patterns, areIntervals);
+  const { tables, filters, anchors, seconds } = chooseStrategy(patterns, areIntervals, avx2);
 
   const layout = new Layout();
   layout.add(PATTERNS_AT + PATTERN_SIZE * patterns.length);

@@ -72,7 +72,7 @@ struct range {
 struct task;
 
 enum {
-  BLOCK = 512 * 1024,  // read at once; small enough to be matched while still in the L2 cache
+  BLOCK = 256 * 1024,  // read at once; small enough to be matched while still in the L2 cache
   WINDOW = 16 * 1024,  // starts whose matches are put in order at once
   FOUND = 32 * 1024,   // a window with more matches is tried again at half its size
   CACHE_LINE = 64,

@@ -44,7 +44,7 @@ export interface ScanSummary {
 const LISTED_HOLES = 16;
 const POLL_MS = 1;
 // Each visit takes a core from a thread, so visits are rarer while the queue is full.
-const BUSY_POLL_MS = 3;
+const BUSY_POLL_MS = 6;
 
 function countHoles(summary: ScanSummary, holes: BigUint64Array, end: bigint): void {
   for (let i = 0; i < holes.length; i += 2) {

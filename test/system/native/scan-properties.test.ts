@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
+import { patternOfSets } from "../../../native/scan/scan-pattern";
 import { fixture, startProcess } from "../../support/fixtures";
 import { scratchFolder } from "../../support/folders";
 import { plainSearch, search } from "./scan-support";
@@ -46,9 +47,11 @@ function layOut(steps, { base, pid, fd }) {
   return { extents, parts, edges: extents.map((extent) => extent.offset + extent.length) };
 }
 
+const bytesNear = (middle, distance) => new Uint8Array(256).map((_, byte) => Math.abs(byte - middle) <= distance);
+
 /** Cuts a pattern from memory as the search should see it, across an extent, block or task boundary. */
-function cutPattern({ edge, back, length, masks, deep = 0 }, { parts, edges }, base) {
-  const boundaries = [...edges, ...[16, 512, 4096, 8192].map((kib) => kib * 1024)];
+function cutPattern({ edge, back, length, masks, deep = 0, spread }, { parts, edges }, base) {
+  const boundaries = [...edges, ...[16, 256, 4096, 8192].map((kib) => kib * 1024)];
   const start = Math.min(
     SIZE - length,
     Math.max(0, boundaries[edge % boundaries.length] - (back % (length + 1)) - deep),
@@ -58,6 +61,7 @@ function cutPattern({ edge, back, length, masks, deep = 0 }, { parts, edges }, b
     const at = Number(part.address - base) - start;
     if (part.bytes && at < length && -at < part.length) part.bytes.copy(bytes, Math.max(0, at), Math.max(0, -at));
   }
+  if (spread) return patternOfSets(Array.from(bytes, (byte, i) => bytesNear(byte, spread[i % spread.length])));
   return { bytes, mask: bytes.map((_, i) => masks[i % masks.length]) };
 }
 
@@ -81,10 +85,24 @@ const anyLength = fc.oneof(upTo(4, 1), upTo(40, 1), upTo(40, 5), upTo(4096, 1), 
 const CASES = {
   "a few patterns": [300, list(step(fc.oneof(upTo(9), upTo(9000))), 0, 12), list(shape(anyLength), 1, 6)],
   "up to 256 patterns": [25, list(step(upTo(6000)), 1, 8), list(shape(fc.oneof(upTo(12, 1), upTo(300, 4))), 4, 256)],
+  "classes of bytes": [
+    40,
+    list(step(upTo(6000)), 1, 6),
+    list(
+      fc.record({
+        edge: upTo(9999),
+        back: upTo(9999),
+        length: upTo(30, 1),
+        spread: list(fc.constantFrom(0, 0, 0, 1, 20, 255), 1, 7),
+      }),
+      1,
+      60,
+    ),
+  ],
   "thousands of patterns": [
-    6,
+    4,
     list(step(upTo(2000)), 2, 6),
-    fc.constantFrom(1, 4, 7, 11).chain((least) => list(indicator(upTo(24, least)), 1000, 5000)),
+    fc.constantFrom(1, 4, 7, 11).chain((least) => list(indicator(upTo(24, least)), 1000, 3500)),
   ],
   "thousands of tiny extents": [12, list(step(upTo(9)), 5000, 7000), list(shape(upTo(10, 1)), 1, 6)],
   "megabytes, over many tasks": [

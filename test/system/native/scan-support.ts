@@ -46,10 +46,10 @@ export function plainSearch(parts, patterns, { alignment = 1, maxMatches = 1e6 }
     }
     for (let at = Number(-address & BigInt(alignment - 1)); at < length; at += alignment) {
       for (let index = 0; index < patterns.length; index++) {
-        const { bytes, mask } = patterns[index];
+        const { bytes, mask, sets } = patterns[index];
         let i = 0;
         while (i < bytes.length && at + i < length && ((data[at + i] ^ bytes[i]) & mask[i]) === 0) i++;
-        if (i < bytes.length) continue;
+        if (i < bytes.length || sets?.some((set, k) => !set[data[at + k]])) continue;
         if (result.matches === maxMatches) return { ...result, cut: true, bytesScanned: result.bytesScanned + at };
         result.matches = result.found.push([address + BigInt(at), index]);
       }

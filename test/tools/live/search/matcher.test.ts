@@ -195,6 +195,7 @@ test("bounded repeats that add up to more than a window's overlap are partial to
   }
 });
 
+<<<<<<< HEAD
 test("a YARA rule that its parser would drop, or take minutes on, is refused", async () => {
   await using server = await startServer();
   await using arena = startArena();
@@ -209,4 +210,16 @@ test("a YARA rule that its parser would drop, or take minutes on, is refused", a
     [`$a or ${nested("uint8(", "0", 30)}`, "yara_call_nesting"],
   ])
     expect(await server.fail("mem_search", query(condition))).toMatch(new RegExp(`^limit_exceeded: .*${limit}`));
+=======
+test("a regex without a factor finds the same on several matchers, and leaves none behind", async () => {
+  await using server = await startServer();
+  await using arena = startArena();
+  const memory = await arena.map(40 * MIB);
+  await memory.order("fill", 0, 40 * MIB, "a");
+  const places = Array.from({ length: 10 }, (_, i) => (i + 1) * (4 * MIB - 128 * 1024) + 64 * 1024 - 2);
+  for (const at of places) await memory.poke(at, "bbbb");
+  const result = await server.call("mem_search", { ...memory.scope, regex: "(?!a)(.)\\1{3}" });
+  expect([memory.offsets(result), result.complete]).toEqual([places, true]);
+  await eventually(() => matchersOf(server).length === 0);
+>>>>>>> 067c086 (Use fewer passes for lists of mixed lengths)
 });
