@@ -226,8 +226,13 @@ export class Residency {
     unserved = undefined;
     if (smaps.includes(" um "))
       return smapsEntries(smaps).flatMap((entry) => (/^VmFlags:.* um /m.test(entry) ? parseMappings(entry) : []));
-    if (Number.parseInt(this.status.VmRSS ?? "0", 10) > WORTH_REMEMBERING_KIB)
-      unserved = { task: this.task, ends: new Map(parseMappings(smaps).map(({ start, end }) => [start, end])) };
+    if (Number.parseInt(this.status.VmRSS ?? "0", 10) <= WORTH_REMEMBERING_KIB) return [];
+    // Only the first of each mapping's two dozen lines is parsed.
+    const spans = smaps.matchAll(/^([\da-f]+)-([\da-f]+) /gm);
+    unserved = {
+      task: this.task,
+      ends: new Map(spans.map(([, start, end]) => [BigInt(`0x${start}`), BigInt(`0x${end}`)])),
+    };
     return [];
   }
 }
