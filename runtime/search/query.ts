@@ -3,8 +3,8 @@ import type { Pattern } from "../../native/scan/scan";
 import { splitHexBytes } from "../contract";
 import { encodeValue, type ScalarType, scalarSize } from "../memory/values";
 import { invalidArgument, quoted } from "../support/errors";
+import type { RegexQuery } from "./matcher/regex-syntax";
 import { intervalsFor, type ValueRequest } from "./ranges";
-import type { RegexQuery } from "./regex/syntax";
 
 export type Encoding = "ascii" | "utf-8" | "utf-16le";
 

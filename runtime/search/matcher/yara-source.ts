@@ -1,7 +1,7 @@
 // Reads rules that are known to compile, for the matches that YARA-X would drop in silence.
 import { limits } from "../../../generated/limits";
 import { bufferOf } from "../../memory/values";
-import { foreignSyntax, longestOf, type Term, termsOf } from "../regex/syntax";
+import { foreignSyntax, longestOf, type Term, termsOf } from "./regex-syntax";
 
 /** Comments, text and regular expressions, which may hold anything, and the keywords that matter outside them. */
 const TOKENS =

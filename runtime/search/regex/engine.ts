@@ -3,7 +3,7 @@ import { bufferOf } from "../../memory/values";
 import { invalidArgument, ToolError } from "../../support/errors";
 import { ServerLink } from "../../support/helper-process";
 import type { Refusal } from "../matcher/process";
-import { flagsOf, type RegexQuery } from "./syntax";
+import { flagsOf, type RegexQuery } from "../matcher/regex-syntax";
 
 export type Request =
   | { readonly kind: "start"; readonly query: RegexQuery }

@@ -1,7 +1,7 @@
 // Works out a regex's factors: short sequences of byte sets, one of which every match holds. Literals are the best kind.
 import { type AST, RegExpParser, RegExpSyntaxError } from "@eslint-community/regexpp";
 import { type ByteSet, matchesZeroes, type Pattern, patternOfSets } from "../../../native/scan/scan-pattern";
-import type { RegexQuery } from "./syntax";
+import type { RegexQuery } from "../matcher/regex-syntax";
 
 /** Where a regex can match, and how much around such a place decides whether it does. */
 export interface Prefilter {

@@ -6,10 +6,10 @@ import { toHex } from "../../contract";
 import { pacer } from "../../support/pacing";
 import type { Hit, Hits } from "../hits";
 import { MatcherProcess, matcherSlot } from "../matcher/process";
+import { checkRegex, mayOutrunWindow, type RegexQuery } from "../matcher/regex-syntax";
 import { GAVE_UP, type Reply, type Request } from "./engine";
 import { type Excerpted, filteredWindows, type Source, WINDOW_BYTES, wholeWindows } from "./excerpts";
 import { type Prefilter, prefilterFor } from "./factors";
-import { checkRegex, mayOutrunWindow, type RegexQuery } from "./syntax";
 
 const REACH = limits.regex_match_bytes;
 /** A batch is sent once it is this large, or this old. */

@@ -195,7 +195,6 @@ test("bounded repeats that add up to more than a window's overlap are partial to
   }
 });
 
-<<<<<<< HEAD
 test("a YARA rule that its parser would drop, or take minutes on, is refused", async () => {
   await using server = await startServer();
   await using arena = startArena();
@@ -210,7 +209,8 @@ test("a YARA rule that its parser would drop, or take minutes on, is refused", a
     [`$a or ${nested("uint8(", "0", 30)}`, "yara_call_nesting"],
   ])
     expect(await server.fail("mem_search", query(condition))).toMatch(new RegExp(`^limit_exceeded: .*${limit}`));
-=======
+});
+
 test("a regex without a factor finds the same on several matchers, and leaves none behind", async () => {
   await using server = await startServer();
   await using arena = startArena();
@@ -221,5 +221,4 @@ test("a regex without a factor finds the same on several matchers, and leaves no
   const result = await server.call("mem_search", { ...memory.scope, regex: "(?!a)(.)\\1{3}" });
   expect([memory.offsets(result), result.complete]).toEqual([places, true]);
   await eventually(() => matchersOf(server).length === 0);
->>>>>>> 067c086 (Use fewer passes for lists of mixed lengths)
 });
