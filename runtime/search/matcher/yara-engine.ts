@@ -9,7 +9,7 @@ import { messageOf, ToolError } from "../../support/errors";
 import { ServerLink } from "../../support/helper-process";
 import type { Refusal } from "./process";
 import { EXCERPT_BYTES, EXCERPT_MATCHES, type Found, type Reply, type Request } from "./yara-protocol";
-import { firstOutrun, type RuleFacts, readRules, ruleNames, witnessRules } from "./yara-source";
+import { firstOutrun, type RuleFacts, readRules, ruleNames, withAlternative, witnessRules } from "./yara-source";
 
 interface RuleMatch {
   readonly identifier: string;
@@ -33,10 +33,11 @@ type Scan = Extract<Request, { kind: "scan" }>;
 const CAP = limits.yara_string_matches;
 const WITNESSES = "witnesses";
 const AT_SEAM = "pagewalk_at_seam";
+const NEVER = "pagewalk_never";
 const NAMES_PER_RULE = 500;
 const FOUND_PER_REPLY = 1024;
 
-function check(source: string): Compiler {
+function check(source: string): void {
   const compiler = new Compiler();
   const tooComplex = new ToolError(
     "invalid_argument",
@@ -71,7 +72,6 @@ function check(source: string): Compiler {
   } catch {
     throw tooComplex;
   }
-  return compiler;
 }
 
 function scannerOf(source: string): Scanner {
@@ -119,12 +119,11 @@ function matchStrings(definitions: readonly string[], bytes: Uint8Array): (Uint3
 /** Evaluates the rules on bytes as if they were a file. */
 class Rules {
   readonly facts: RuleFacts;
-  private readonly compiler: Compiler;
   private scanner: Scanner | undefined;
   private blank: { readonly length: number; readonly rules: readonly RuleMatch[] } | undefined;
 
   constructor(private readonly source: string) {
-    this.compiler = check(source);
+    check(source);
     this.facts = readRules(source);
   }
 
@@ -172,7 +171,12 @@ class Rules {
   }
 
   private build(): Scanner {
-    const { compiler, source } = this;
+    const { source } = this;
+    const compiler = new Compiler();
+    // YARA-X turns a string off where its rule's test of filesize or of the first bytes fails, even for other rules that
+    // have the same string. It finds no such test under an `or`.
+    compiler.defineGlobal(NEVER, false);
+    compiler.addSource(withAlternative(source, NEVER));
     compiler.newNamespace(WITNESSES);
     compiler.defineGlobal(AT_SEAM, false);
     // YARA-X caps a string's matches in silence, which can turn a condition such as `#a > 20000` false.

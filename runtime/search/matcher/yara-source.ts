@@ -19,6 +19,10 @@ export function ruleNames(source: string): string[] {
   return [...bare.matchAll(/(?<![\w$#@!.])rule\s+(\w+)/g)].map(([, name = ""]) => name);
 }
 
+/** The rules, each of which also matches on `condition`. */
+export const withAlternative = (source: string, condition: string): string =>
+  source.replace(TOKENS, (token) => (token.startsWith("condition") ? `${token} ${condition} or ` : token));
+
 /** A copy of the rules in which each that has strings matches on `condition`, whatever the real rule concludes. */
 export function witnessRules(source: string, condition: string): string {
   let hasStrings = false;

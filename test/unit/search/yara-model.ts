@@ -67,7 +67,10 @@ export async function searchModel(space, source, options = {}) {
   const cut = await searchWith(matcher, { source, space, coverage, call, maxMatches: 1e6, ...options }, hits);
   const rows = hits
     .slice(0, hits.length)
-    .map(({ address, rule, string, length, hex }) => `${address - BASE} ${rule} ${string} ${length} ${hex?.toHex()}`);
+    .map(
+      ({ address, rule, string, length, text, hex }) =>
+        `${address - BASE} ${rule} ${string} ${length} ${text ?? hex?.toHex()}`,
+    );
   hits.release();
   return { rows, cut, warnings, scans, scanned: coverage.scanned, missed: coverage.missed };
 }

@@ -272,3 +272,11 @@ test("a rule that the parser drops is an error, not a rule that never holds", as
   const source = rule('"needle"', `${"(".repeat(2000)}$a${")".repeat(2000)}`);
   await expect(searchModel(modelSpace([region("a needle")]), source)).rejects.toThrow("too long or deep");
 });
+
+test.each(["uint16(0) == 0x5a4d and $a", "filesize < 3 and $a"])(
+  "a string is still found where another rule with it fails %s",
+  async (other) => {
+    const { plain } = await compare([region("a needle")], `${rule('"needle"', other, "other")} ${rule('"needle"')}`);
+    expect(plain.rows).toEqual(["4098 r $a 6 needle"]);
+  },
+);
