@@ -91,7 +91,9 @@ test("a long call reports progress, and the client can cancel it", async () => {
     seen.push(progress);
     controller.abort();
   };
-  const search = server.call("mem_search", { pid, regex: "[a-z]{40}" }, { signal: controller.signal, onprogress });
+  // It has nothing that a prefilter could look for, and so is slow.
+  const regex = "(.)(?!\\1)\\1";
+  const search = server.call("mem_search", { pid, regex }, { signal: controller.signal, onprogress });
   expect(await search.then(() => "finished").catch(() => "cancelled")).toBe("cancelled");
   expect(seen[0].progress).toBeLessThan(seen[0].total);
   await eventually(() => logOf(server.home).some(({ tool, error }) => tool === "mem_search" && error === "cancelled"));

@@ -36,7 +36,9 @@ for (const [index, [ending, end]] of Object.entries(ENDINGS).entries())
     await using server = await startServer([], { program, prefix: await winePrefix(), env });
     const { result: pid } = await server.call("lua", { script: "trial.offer() return trial.parent()" });
     server.raw("lua", { script: "trial.loops()" }).catch(() => {});
-    server.raw("mem_search", { image_path: windowsPath(join(home, "a.raw")), regex: "a*a*a*a*b" }).catch(() => {});
+    server
+      .raw("mem_search", { image_path: windowsPath(join(home, "a.raw")), regex: "a*a*a*a+(?!a|$)" })
+      .catch(() => {});
     const running = async () => (await windowsTasks(`IMAGENAME eq ${name}`)).length;
     // The server, Lua, the plugins and the matcher.
     await eventually(async () => (await running()) >= 4);
