@@ -25,7 +25,7 @@ export const prompts: readonly Workflow[] = [
       },
       {
         "name": "core_path",
-        "doc": "The absolute path of an ELF core file or a Windows minidump.",
+        "doc": "The absolute path of an ELF core or a minidump.",
         "required": false
       }
     ],
@@ -57,7 +57,7 @@ export const prompts: readonly Workflow[] = [
         ]
       },
       {
-        "text": "Confirm the cause. `backtrace` gives the whole stack, and `mem_read` or `mem_inspect` the values involved. For a `deadlock`, work out which thread took which lock first.",
+        "text": "Confirm the cause. `backtrace` gives the whole stack, and `mem_read` or `mem_inspect` the values involved. A frame's `needs` names the file that `sysroot` lacks; ask before you set `allow_network` to download it. For a `deadlock`, work out which thread took which lock first.",
         "tools": [
           "backtrace",
           "mem_read",
@@ -212,19 +212,22 @@ export const prompts: readonly Workflow[] = [
         ]
       },
       {
-        "text": "Read `checks` before `findings`. A check that did not run in full says nothing of what it looks for.",
+        "text": "Read `checks` before `findings`. A check that did not run in full says nothing of what it looks for, and `not_seen` lists what none can find.",
         "tools": []
       },
       {
-        "text": "Findings are leads. Confirm the worst with `memory_run_plugin`, such as pslist, cmdline, netscan or malfind with a `filter`; `memory_list_plugins` names the others.",
+        "text": "Findings are leads. Confirm the worst with `memory_run_plugin`, such as pslist, cmdline, netscan or malfind with a `filter`; `memory_list_plugins` names the others, and `memory_query` joins their rows in SQL.",
         "tools": [
           "memory_run_plugin",
-          "memory_list_plugins"
+          "memory_list_plugins",
+          "memory_query"
         ]
       },
       {
-        "text": "Report what is confirmed, what is only suspected and what could not be checked, each with its `pid` and `evidence`. Do not call an image clean while a check is missing.",
-        "tools": []
+        "text": "Report what is confirmed, what is only suspected and what could not be checked, each with its `pid` and `evidence`. Do not call an image clean while a check is missing. If a person needs a page to hand over, call `report`.",
+        "tools": [
+          "report"
+        ]
       }
     ]
   }

@@ -5,7 +5,7 @@ arguments:
   command: { doc: A program to start and watch. }
   args: { with: command, doc: Its arguments. }
   pid: { doc: A running process that hangs or has stopped at a fault. }
-  core_path: { doc: The absolute path of an ELF core file or a Windows minidump. }
+  core_path: { doc: The absolute path of an ELF core or a minidump. }
 one_of: [command, pid, core_path]
 steps:
   - when: command
@@ -17,7 +17,8 @@ steps:
       with `exit_code` 0, say that the crash did not happen. After any other code, its output may say why.
   - text: Call `crash_report`. Read `cause`, `explanation` and `own_frame`, and any `warnings`.
   - text: >-
-      Confirm the cause. `backtrace` gives the whole stack, and `mem_read` or `mem_inspect` the values involved. For a
+      Confirm the cause. `backtrace` gives the whole stack, and `mem_read` or `mem_inspect` the values involved. A frame's
+      `needs` names the file that `sysroot` lacks; ask before you set `allow_network` to download it. For a
       `deadlock`, work out which thread took which lock first.
   - text: >-
       Report the cause, the file and line, the evidence and a fix. Keep what you saw apart from what you infer: damaged

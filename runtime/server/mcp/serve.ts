@@ -21,7 +21,7 @@ import { StdioTransport } from "./stdio";
 
 const INSTRUCTIONS = [
   "pagewalk looks inside memory. Begin with run to start a program, or processes to find one, and pass its pid on.",
-  "For a machine's memory image, begin with memory_full_triage or memory_run_plugin.",
+  "For a machine's memory image, begin with memory_full_triage or memory_run_plugin; memory_query joins plugins in SQL.",
   "To find a value use mem_search, then mem_refine; mem_read and mem_write take symbols as addresses.",
   "For a crash or hang use crash_report, on a pid or a core_path; to catch a crash, run with stop_at_entry, then resume. For growth or a leak use heap.",
   "For many dependent steps, such as walking a list, use lua: one script calls every tool.",
