@@ -360,6 +360,8 @@ export const limits = {
   signature_matches: 200000,
   /** 256KiB. Size of one spec of the user's. */
   spec_bytes: 262144,
+  /** 2000. Keys, items and brackets in one spec of the user's. */
+  spec_entries: 2000,
   /** 256. Specs of the user's that are loaded. */
   user_specs: 256,
   /** 500ms. Time between a server's looks at the folders of specs. */

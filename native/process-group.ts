@@ -3,7 +3,10 @@ import { byPlatform } from "../runtime/support/platform";
 import { nativeFunctions } from "./library";
 import { Handle } from "./windows/process-handle";
 
-type Environment = Record<string, string | undefined>;
+interface Surroundings {
+  readonly env?: Record<string, string | undefined>;
+  readonly cwd?: string;
+}
 
 /** Hold it with `using`. */
 export interface ProcessGroup extends Disposable {
@@ -15,8 +18,8 @@ const OUTPUT_ONLY = { stdin: "ignore", stdout: "pipe", stderr: "pipe" } as const
 
 const native = nativeFunctions({ pw_group_open: { args: ["u32"], returns: "u64" } });
 
-function inSession(argv: string[], env?: Environment): ProcessGroup {
-  const child = Bun.spawn(argv, { ...OUTPUT_ONLY, env, detached: true });
+function inSession(argv: string[], surroundings?: Surroundings): ProcessGroup {
+  const child = Bun.spawn(argv, { ...OUTPUT_ONLY, ...surroundings, detached: true });
   const end = (): void => {
     try {
       process.kill(-child.pid, "SIGKILL");
@@ -27,14 +30,14 @@ function inSession(argv: string[], env?: Environment): ProcessGroup {
   return { child, end, [Symbol.dispose]: () => undefined };
 }
 
-function inJob([name = "", ...args]: string[], env?: Environment): ProcessGroup {
+function inJob([name = "", ...args]: string[], surroundings?: Surroundings): ProcessGroup {
   const program = Bun.which(name, { PATH: process.env.PATH });
   if (!program) throw new Error(`${name} was not found`);
   if (!/\.(exe|com)$/i.test(program))
     throw new Error(`${program} is a script, whose arguments a shell would interpret`);
   const { pw_group_open } = native();
   // Not detached: without a hidden console to inherit, each program that it starts would open a window.
-  const child = Bun.spawn([program, ...args], { ...OUTPUT_ONLY, env, windowsHide: true });
+  const child = Bun.spawn([program, ...args], { ...OUTPUT_ONLY, ...surroundings, windowsHide: true });
   const value = BigInt(pw_group_open(child.pid));
   const job = value === 0n ? undefined : new Handle(value);
   const end = (): void => {
@@ -45,7 +48,7 @@ function inJob([name = "", ...args]: string[], env?: Environment): ProcessGroup 
 }
 
 /** Throws if the program cannot be started. */
-export const startGroup: (argv: string[], env?: Environment) => ProcessGroup = byPlatform({
+export const startGroup: (argv: string[], surroundings?: Surroundings) => ProcessGroup = byPlatform({
   linux: inSession,
   windows: inJob,
 });

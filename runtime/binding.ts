@@ -35,11 +35,11 @@ function ownershipOf(target: LiveTarget, { tracer }: Services): Ownership {
   return { pid, owner: tracer.started(target) ? "child" : "other" };
 }
 
-/** A command may do anything to a process whose pid it is given, be that its target or not. */
-function processesNamed({ backend }: Tool, input: Arguments, services: Services): Ownership[] {
+/** A command may do anything to a process whose pid it is given, be that its target or not, and even beside an image. */
+function processesNamed({ backend }: Tool, input: Arguments, isOfImage: boolean, services: Services): Ownership[] {
   const pids = backend.kind === "command" ? backend.pids.flatMap((name) => input[name] ?? []).map(Number) : [];
   return pids.map((pid) => {
-    const target = unlessRefused(() => services.processes.open(pid));
+    const target = isOfImage ? undefined : unlessRefused(() => services.processes.open(pid));
     return target ? ownershipOf(target, services) : { pid, owner: "other" };
   });
 }
@@ -202,7 +202,7 @@ export function bind(tool: Tool, input: Arguments, services: Services): BoundToo
     const subject = kind === "none" && debuggee ? services.processes.openUnlessExited(debuggee) : live;
     return {
       ownership: subject && ownershipOf(subject, services),
-      others: TARGET_KINDS[kind].isMachine ? [] : processesNamed(tool, input, services),
+      others: processesNamed(tool, input, Boolean(TARGET_KINDS[kind].isMachine), services),
       evidence: TARGET_KINDS[kind].isMachine ? (call) => evidenceOf(input, services, call) : undefined,
       run: async (call) => run(call, await enter(call)),
     };

@@ -178,6 +178,8 @@ export interface CommandWord {
 
 export interface CommandBackend extends Returns {
   readonly argv: readonly CommandWord[];
+  /** Where it runs. */
+  readonly folder?: string;
   /** Those that are no failure. */
   readonly exitCodes: readonly number[];
   /** The arguments that name live processes, for the policy. */

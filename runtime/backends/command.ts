@@ -48,9 +48,9 @@ async function readBounded(stream: ReadableStream<Uint8Array>, name: string): Pr
 
 const lastWords = ({ text }: Printed): string => text.trim().slice(-SHOWN_ERROR_CHARACTERS).toWellFormed();
 
-function start(argv: string[]): ProcessGroup {
+function start(argv: string[], cwd: string | undefined): ProcessGroup {
   try {
-    return startGroup(argv);
+    return startGroup(argv, { cwd });
   } catch (error) {
     const what = `${quoted(argv[0] ?? "")} could not be started (${messageOf(error)})`;
     throw new ToolError("unavailable", what, "Install it, or put it on the server's PATH");
@@ -60,7 +60,7 @@ function start(argv: string[]): ProcessGroup {
 export async function runCommand(backend: CommandBackend, input: Arguments, call: Call): Promise<object> {
   const argv = expand(backend, input);
   const [program = ""] = argv;
-  using group = start(argv);
+  using group = start(argv, backend.folder);
   const { child, end } = group;
   using _ = addAbortListener(call.signal, end);
   const [stdout, stderr, exitCode] = await Promise.all([

@@ -18,7 +18,7 @@ async function serveUntilSignalled(port: number | undefined, json: boolean): Pro
   const signalled = new Promise((resolve) => {
     for (const name of ENDING_SIGNALS) process.on(name, resolve);
   });
-  const server = serveSite(await currentSite(), port);
+  const server = serveSite(currentSite, port);
   const url = `http://${server.hostname}:${server.port}/`;
   await writeOut(`${json ? JSON.stringify({ url }) : `The manual is at ${url} until you press Ctrl-C.`}\n`);
   await signalled;

@@ -17,7 +17,7 @@ export interface Verdict {
 }
 
 /** The worst comes first. One that is not ours cannot be ruled out, and so comes before that. */
-const rankOf = (severity: unknown): number => SEVERITIES.indexOf(severity as Severity);
+const rankOf = (severity: unknown): number => SEVERITIES.indexOf(String(severity).toLowerCase() as Severity);
 
 function findingTest(tool: Tool, input: Arguments, level: string): (record: WireRow) => boolean {
   const refuse = (why: string, next: string): never => {

@@ -98,6 +98,8 @@ function usageNotes(name: string): string[] {
   ].flatMap((note) => (note ? ["", ...wrapped(note)] : []));
 }
 
+// The CLI has no pages.
+const LIMIT_DOC = "Print only this many rows.";
 const FILE_NOTE = "Add -file to the flag of a text, list or map to read it from a file, or from - (standard input).";
 
 export function toolHelp(command: ToolCommand): string {
@@ -105,7 +107,8 @@ export function toolHelp(command: ToolCommand): string {
   const entries = flags.map(({ flag, type, label, required, doc }): Entry => {
     const choices = label.includes(",") ? ` Takes: ${label}.` : "";
     const value = type === "bool" ? "" : ` ${(choices ? type : label).toUpperCase()}`;
-    return [flag + value, `${required ? "Required. " : ""}${doc}${choices}`];
+    const meaning = flag === "--limit" && specOf(command).row ? LIMIT_DOC : doc;
+    return [flag + value, `${required ? "Required. " : ""}${meaning}${choices}`];
   });
   const takesFiles = flags.some((flag) => fileFlagOf(flag, command));
   const output = OUTPUT_FLAGS.filter(

@@ -1,7 +1,7 @@
 // Reads one YAML file, and ties every problem in it to a line.
 import { readFileSync } from "node:fs";
 import { parse, resolve } from "node:path";
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { CST, type Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { messageOf } from "../support/errors";
 import { decodeText } from "../support/text-file";
@@ -55,12 +55,29 @@ function reportIssue(site: Site, issue: z.core.$ZodIssue): void {
   }
 }
 
+const ENTRY_MARKS: readonly unknown[] = [
+  "map-value-ind",
+  "explicit-key-ind",
+  "seq-item-ind",
+  "flow-seq-start",
+  "flow-map-start",
+  "comma",
+];
+
+/** Counted before parsing, which takes quadratic time in a map's keys and in the depth of brackets. */
+function countEntries(text: string): number {
+  let count = 0;
+  for (const token of new Lexer().lex(text)) if (ENTRY_MARKS.includes(CST.tokenType(token))) count++;
+  return count;
+}
+
 /** Returns the checked spec, or nothing after adding `file:line: reason` lines to `problems`. */
 export function readSource<Format extends z.ZodType>(
   root: string,
   file: string,
   format: Format,
   problems: string[],
+  mostEntries = Infinity,
 ): Source<z.output<Format>> | undefined {
   let text: string | undefined;
   try {
@@ -71,6 +88,10 @@ export function readSource<Format extends z.ZodType>(
     problems.push(`${file}:1: cannot be read: ${messageOf(error)}`);
   }
   if (text === undefined) return undefined;
+  if (text.length > mostEntries && countEntries(text) > mostEntries) {
+    problems.push(`${file}:1: has more keys and items than the spec_entries limit of ${mostEntries}`);
+    return undefined;
+  }
 
   const lines = new LineCounter();
   const document = parseDocument(text, { schema: "failsafe", lineCounter: lines, prettyErrors: false });

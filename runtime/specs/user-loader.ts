@@ -58,17 +58,17 @@ function checkPolicy({ spec, site }: Source<ToolSpec>, { name, toolset, input, b
     site.at("output", key).report("is a name that pagewalk adds or reserves; choose another");
 }
 
-/** A relative program lies beside its spec, never in the working folder. */
+/** A program, and any script or module that it loads by a relative name, lies beside its spec, never in the working folder. */
 function anchored(backend: Backend, file: string): Backend {
   if (backend.kind !== "command") return backend;
   const argv = backend.argv.map((word, at) =>
     at === 0 && /[\\/]/.test(word.text) ? { text: resolve(dirname(file), word.text) } : word,
   );
-  return { ...backend, argv };
+  return { ...backend, argv, folder: dirname(file) };
 }
 
 function loadTool(file: string, earlier: readonly SpecFile[], problems: string[]): UserTool | undefined {
-  const source = readSource("", file, toolFormat, problems);
+  const source = readSource("", file, toolFormat, problems, limits.spec_entries);
   if (!source) return undefined;
   const resolved = resolveTool(source, surroundingsOf(source));
   const model = { ...resolved, backend: anchored(resolved.backend, file) };

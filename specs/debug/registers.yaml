@@ -27,5 +27,5 @@ examples:
   - call: { pid: $program }
     expect: { tid: $program, registers: { cs: "0x33" } }
   - doc: Set registers of an attached process.
-    call: { pid: $attached_program, set: { r11: "0x2a", xmm7: "0x3ff0000000000000" } }
+    call: { pid: $attached_program, set: { r11: "0x2a", xmm7: "0x3ff0000000000000" }, allow_write: true }
     expect: { registers: { r11: "0x2a", xmm7: "0x3ff0000000000000" } }

@@ -114,7 +114,7 @@ export async function runStep(argv: string[], { signal, env }: StepOptions = {})
   throwIfAborted();
   let started: ProcessGroup;
   try {
-    started = startGroup(argv, { ...process.env, ...env });
+    started = startGroup(argv, { env: { ...process.env, ...env } });
   } catch (error) {
     return { ok: false, stdout: "", complaint: messageOf(error) };
   }

@@ -1,4 +1,5 @@
 // The manual as the files of a web site. They are rendered here, since the user's tools are in every page's navigation.
+import { refreshSpecs, type UserSpecs, userSpecs } from "../../specs/user-specs";
 import { layout } from "./layout";
 import { currentManual, type Manual, type ManualPage } from "./pages";
 import type { Passage } from "./passage";
@@ -49,4 +50,12 @@ export function siteOf(manual: Manual, { search, files }: SiteAssets): SiteFiles
   ]);
 }
 
-export const currentSite = async (): Promise<SiteFiles> => siteOf(await currentManual(), SITE_ASSETS);
+let latest: { readonly specs: UserSpecs; readonly site: Promise<SiteFiles> } | undefined;
+
+/** It is rendered again only when the user's specs have changed. */
+export async function currentSite(): Promise<SiteFiles> {
+  await refreshSpecs();
+  const specs = userSpecs();
+  if (latest?.specs !== specs) latest = { specs, site: currentManual().then((manual) => siteOf(manual, SITE_ASSETS)) };
+  return latest.site;
+}

@@ -51,14 +51,14 @@ function unescaped(path: string): string {
 }
 
 /** Without a port, takes the usual one or else any that is free. */
-export function serveSite(files: SiteFiles, port?: number): Bun.Server<undefined> {
+export function serveSite(files: () => Promise<SiteFiles>, port?: number): Bun.Server<undefined> {
   try {
     return Bun.serve({
       hostname: LOOPBACK,
       port: port ?? USUAL_PORT,
       development: false,
       reusePort: false,
-      fetch: (request) => respond(files, request),
+      fetch: async (request) => respond(await files(), request),
     });
   } catch (error) {
     if (port === undefined) return serveSite(files, 0);

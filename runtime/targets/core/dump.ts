@@ -31,6 +31,13 @@ const NEXT = "Give as core_path the ELF core or minidump of one process";
 export const notACoreError = (path: string, what: string): ToolError =>
   new ToolError("malformed", `${quoted(path)} is not a core or a minidump: it is ${what}`, NEXT);
 
+export const programError = (path: string): ToolError =>
+  new ToolError(
+    "malformed",
+    `${quoted(path)} is not a core or a minidump: it is an ELF executable or library`,
+    `${NEXT}. To get a core, run the program after ulimit -c unlimited; or start it with run and stop_at_entry (in pagewalk shell), resume it, and give its pid`,
+  );
+
 export const machineImageError = (path: string, container: string): ToolError =>
   new ToolError("unsupported", `${quoted(path)} is an image of a whole machine (${container})`, NEXT);
 

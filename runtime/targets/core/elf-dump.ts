@@ -19,7 +19,15 @@ import { ModuleSymbols } from "../../symbols/module-symbols";
 import { splitTitle, toVariable } from "../linux-facts";
 import { signalName } from "../signals";
 import type { Crash, ProcessFacts } from "../target";
-import { architectureError, type Dump, type DumpSource, machineImageError, notACoreError, systemError } from "./dump";
+import {
+  architectureError,
+  type Dump,
+  type DumpSource,
+  machineImageError,
+  notACoreError,
+  programError,
+  systemError,
+} from "./dump";
 import { type CapturedLayout, capturedLayout, completeLayout } from "./elf-layout";
 import { type CoreMemory, startOf } from "./headers";
 import { recoverMappings } from "./link-map";
@@ -164,10 +172,8 @@ function parseProcessCore({ path, source, size }: StoredFile): ElfCore & { reado
   if (size < HEADER_BYTES) throw truncatedError(size, HEADER_BYTES);
   const elf = parseElf(source);
   if (!elf) throw architectureError(path, "a big-endian machine");
-  if (elf.type !== ET_CORE) {
-    const isProgram = elf.type === ET_EXEC || elf.type === ET_DYN;
-    throw notACoreError(path, isProgram ? "an ELF executable or library" : "an ELF file of another type");
-  }
+  if (elf.type === ET_EXEC || elf.type === ET_DYN) throw programError(path);
+  if (elf.type !== ET_CORE) throw notACoreError(path, "an ELF file of another type");
   const core = parseElfCore(elf, source, size);
   const imageNote = core.notes.find(({ owner }) => IMAGE_NOTES.includes(owner));
   if (imageNote) throw machineImageError(path, `ELF with a ${imageNote.owner} note`);

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "no
 import { join } from "node:path";
 import { scratchFolder } from "../../support/folders";
 import { cli } from "../../support/server";
+import { lua, writeSpecs } from "../../tools/specs/support";
 import { filesIn, serveManual, writeManual } from "./support";
 
 test("the server gives the files that --out writes, under a strict policy", async () => {
@@ -104,4 +105,17 @@ test("--force renews an older manual, and touches nothing else", async () => {
   writeFileSync(index, "<title>My site</title>");
   expect(await force()).toMatchObject(refused);
   expect([read(index), read(mine), existsSync(page)]).toEqual(["<title>My site</title>", "notes", false]);
+});
+
+test("the served manual follows a spec that is added, changed and removed", async () => {
+  const folder = scratchFolder();
+  await using site = await serveManual(["--port", "0", "--specs", folder]);
+  const page = () => fetch(`${site.url}tools/answer.html`);
+  expect((await page()).status).toBe(404);
+  for (const summary of ["Its first wording.", "Another wording."]) {
+    writeSpecs({ answer: lua("return 1", { summary }) }, folder);
+    expect(await (await page()).text()).toContain(summary);
+  }
+  rmSync(join(folder, "answer.yaml"));
+  expect((await page()).status).toBe(404);
 });

@@ -42,6 +42,7 @@ const folder = writeSpecs({
   size_of: command(["wc", "-c", "$path"], { toolset: "triage", input: fields({ path: "path" }) }),
   secretive: command(["true"], { gates: ["sensitive", "network"] }),
   name_of: command(["cat", "/proc/$process/comm"], { input: fields({ process: "pid" }) }),
+  name_beside_image: command(["cat", "/proc/$pid/comm"], { target: ["live", "image"] }),
   first_module: lua(
     "local m = tools.modules{}.rows[1] return { magic = read_u32(m.base), next = args.at + 1, rows = { m } }",
     {
@@ -147,6 +148,8 @@ test("a script can do no more than its spec declares and its call allows", async
 test("each start-up flag refuses a user's tool", async () => {
   const inside = scratchFolder();
   writeFileSync(join(inside, "file"), "abc");
+  const image_path = join(inside, "image");
+  writeFileSync(image_path, Buffer.alloc(1 << 20, 1));
   const open = { allow_sensitive: true, allow_network: true };
   const cases = [
     [["--read-only"], ["words"], ["writes", { pid, allow_write: true }]],
@@ -164,7 +167,12 @@ test("each start-up flag refuses a user's tool", async () => {
       ["--deny", "network"],
       ["secretive", open],
     ],
-    [["--only-children"], ["name_of", { process: pid }], ["first_module", { pid, at: 0 }]],
+    [
+      ["--only-children"],
+      ["name_of", { process: pid }],
+      ["name_beside_image", { pid, image_path }],
+      ["first_module", { pid, at: 0 }],
+    ],
     [
       ["--root", inside, "--toolsets", "all"],
       ["size_of", { path: "/bin/sh" }],

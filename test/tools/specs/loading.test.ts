@@ -8,7 +8,7 @@ import {
 import { eventually } from "../../support/fixtures";
 import { scratchFolder } from "../../support/folders";
 import { cli, startServer } from "../../support/server";
-import { command, field, lua, writeSpecs } from "./support";
+import { command, field, fields, lua, writeSpecs } from "./support";
 
 const BROKEN = "name: broken\nsummary: Broken.\neffect: raed\ntimeout: 1s\nbackend: { kind: lua, script: return 1 }\n";
 
@@ -105,4 +105,38 @@ test("check-specs runs the examples, and fails on a wrong one, on a bad spec and
     exitCode: 1,
     stderr: expect.stringContaining("no NAME.yaml"),
   });
+});
+
+test("an interpreter finds its script beside the spec, and a path argument is the caller's", async () => {
+  const cwd = scratchFolder();
+  const folder = writeSpecs({ show: command(["sh", "show.sh", "$path"], { input: fields({ path: "path" }) }) });
+  writeFileSync(join(folder, "show.sh"), 'cat "$1"');
+  writeFileSync(join(cwd, "show.sh"), "echo working folder");
+  writeFileSync(join(cwd, "note"), "the caller's");
+  const { stdout } = await cli(["show", "note", "--specs", folder, "--json"], { cwd });
+  expect(JSON.parse(stdout).stdout).toBe("the caller's");
+});
+
+test("a spec with very many keys or brackets is refused unparsed, and a long script is not", async () => {
+  const folder = writeSpecs({
+    deep: "[".repeat(200_000),
+    long: `name: long\nsummary: Long.\neffect: read\ntimeout: 9s\nbackend:\n  kind: lua\n  script: |\n${"    t = { 1, 2 }\n".repeat(3000)}`,
+    nested: "- ".repeat(100_000),
+    wide: Array.from({ length: 20_000 }, (_, at) => `k${at}: a\n`).join(""),
+  });
+  const { checks } = JSON.parse((await cli(["check-specs", folder, "--json"])).stdout);
+  expect(checks.map(({ status, detail }) => (detail.includes("spec_entries limit") ? "over" : status)).sort()).toEqual([
+    "ok",
+    "over",
+    "over",
+    "over",
+  ]);
+});
+
+test("--fail-on reads a spec's severities in any letter case, and help describes the CLI's --limit", async () => {
+  const folder = writeSpecs({ audit: lua('return { { severity = "LOW" } }', { rows: fields({ severity: "text" }) }) });
+  const audit = (...words) => cli(["audit", "--specs", folder, ...words]);
+  expect((await audit("--fail-on", "high")).exitCode).toBe(0);
+  expect((await audit("--fail-on", "low")).exitCode).toBe(3);
+  expect((await audit("--help")).stdout).toMatch(/--limit INTEGER +Print only this many rows/);
 });

@@ -48,3 +48,8 @@ test.each([
   const tool = tools.find((known) => known.name === name);
   expect(exampleCommand(tool, call)).toBe(command);
 });
+
+test("the example that sets registers allows the write, and the one that reads them does not", () => {
+  const tool = tools.find(({ name }) => name === "registers");
+  expect(tool.examples.map(({ call }) => exampleCommand(tool, call).includes("--allow-write"))).toEqual([false, true]);
+});

@@ -43,7 +43,7 @@ test("what is not a core is named for what it is", async () => {
     [saved("BZh91AY&SY"), /^unsupported: .*bzip2 -dc/],
     [saved("EMiL\x01\0\0\0"), /^unsupported: .*whole machine \(LiME\)/],
     [saved("some text"), /^malformed: .*no known format/],
-    [fixture("game.c"), /^malformed: .*ELF executable/],
+    [fixture("game.c"), /^malformed: .*ELF executable.*ulimit -c unlimited/],
     [scratchFolder(), /^invalid_argument: .* is a folder/],
     [fifo, /^invalid_argument: .* is a FIFO/],
     [`/proc/${server.pid}/status`, /^invalid_argument: .*running kernel/],
