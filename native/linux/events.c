@@ -86,14 +86,17 @@ EXPORT int pw_become_supervisor(void) {
 
 EXPORT int pw_told_to_end(void) { return told_to_end; }
 
-// The last entry of `fds` is left free for the wake-up descriptor.
-EXPORT void pw_poll(struct pollfd *fds, int count, int timeout_ms) {
+// The last entry of `fds` is left free for the wake-up descriptor. Returns 0 if only the others ended the sleep.
+EXPORT int pw_poll(struct pollfd *fds, int count, int timeout_ms) {
   eventfd_t wakes;
   // A stop may have come unannounced, so the caller has to ask once more before it sleeps.
-  if (stops_are_muted) timeout_ms = 0;
+  int were_muted = stops_are_muted;
+  if (were_muted) timeout_ms = 0;
   mute_stops(0);
   fds[count - 1] = (struct pollfd){.fd = wake_fd, .events = POLLIN};
-  if (poll(fds, count, timeout_ms) < 0 || fds[count - 1].revents) eventfd_read(wake_fd, &wakes);
+  int ready = poll(fds, count, timeout_ms);
+  if (ready < 0 || fds[count - 1].revents) eventfd_read(wake_fd, &wakes);
+  return were_muted || ready <= 0 || fds[count - 1].revents;
 }
 
 static long microseconds(void) {
@@ -103,11 +106,11 @@ static long microseconds(void) {
 }
 
 // Yields between tries, since the awaited thread may need this processor.
-EXPORT int pw_next_status(int *status, int patience_us) {
+EXPORT int pw_next_status(int which, int *status, int patience_us) {
   long deadline = microseconds() + patience_us;
   int tid;
   if (patience_us > 0) mute_stops(1);
-  while ((tid = waitpid(-1, status, WNOHANG | __WALL)) == 0 && microseconds() < deadline) sched_yield();
+  while ((tid = waitpid(which, status, WNOHANG | __WALL)) == 0 && microseconds() < deadline) sched_yield();
   return tid < 0 ? -errno : tid;
 }
 

@@ -4,8 +4,8 @@ import { nativeFunctions } from "../library";
 const native = nativeFunctions({
   pw_become_supervisor: { returns: "i32" },
   pw_told_to_end: { returns: "i32" },
-  pw_poll: { args: ["ptr", "i32", "i32"] },
-  pw_next_status: { args: ["ptr", "i32"], returns: "i32" },
+  pw_poll: { args: ["ptr", "i32", "i32"], returns: "i32" },
+  pw_next_status: { args: ["i32", "ptr", "i32"], returns: "i32" },
   pw_set_nonblocking: { args: ["i32"] },
   pw_kill: { args: ["i32", "i32"], returns: "i32" },
 });
@@ -34,18 +34,26 @@ export interface Watch {
   onReady(): void;
 }
 
-/** Sleeps until a descriptor is ready, a signal arrives or the time is up, then calls the watches that are ready. */
-export function poll(watches: readonly Watch[], timeoutMs: number): void {
+/**
+ * Sleeps until a descriptor is ready, a signal arrives or the time is up, then calls the watches that are ready.
+ * Returns whether a child or tracee may have changed since the last call.
+ */
+export function poll(watches: readonly Watch[], timeoutMs: number): boolean {
   // A pollfd is two words: the descriptor, then `events` with `revents` above it.
   const entries = new Int32Array(2 * (watches.length + 1));
   watches.forEach(({ fd, direction }, at) => {
     entries[2 * at] = fd;
     entries[2 * at + 1] = direction === "read" ? POLLIN : POLLOUT;
   });
-  native().pw_poll(entries, watches.length + 1, Number.isFinite(timeoutMs) ? Math.max(0, Math.ceil(timeoutMs)) : -1);
+  const mayHaveChanged = native().pw_poll(
+    entries,
+    watches.length + 1,
+    Number.isFinite(timeoutMs) ? Math.max(0, Math.ceil(timeoutMs)) : -1,
+  );
   watches.forEach((watch, at) => {
     if ((entries[2 * at + 1] ?? 0) >>> 16) watch.onReady();
   });
+  return mayHaveChanged !== 0;
 }
 
 export interface Stopped {
@@ -65,9 +73,12 @@ export interface Ended {
 
 const statusWord = new Int32Array(1);
 
-/** The next change of a child or tracee, without sleeping. `alone` means that there is no child or tracee at all. */
-export function nextStatus(patienceMicroseconds: number): Stopped | Ended | "quiet" | "alone" {
-  const tid = native().pw_next_status(statusWord, patienceMicroseconds);
+/**
+ * The next change of a child or tracee, without sleeping. `alone` means that there is no such child or tracee.
+ * Unless it is told `which`, the kernel goes through them all.
+ */
+export function nextStatus(patienceMicroseconds: number, which = -1): Stopped | Ended | "quiet" | "alone" {
+  const tid = native().pw_next_status(which, statusWord, patienceMicroseconds);
   if (tid <= 0) return tid === 0 ? "quiet" : "alone";
   const status = statusWord[0] ?? 0;
   const [low, high] = [status & 0x7f, (status >> 8) & 0xff];

@@ -3,7 +3,7 @@ import { limits } from "../../generated/limits";
 import { type HaltContext, hasRun, whileHalted } from "../debugger/client/halt";
 import { identityOf } from "../debugger/client/tracer";
 import { nameThreads } from "../debugger/protocol/disturbances";
-import type { Halt } from "../targets/target";
+import type { Halt, ThreadState } from "../targets/target";
 import { type Capture, callOf, captureHeap, isInAllocator, type Process } from "./capture";
 import { allocatorCode, findGlibc } from "./glibc";
 import type { Outside } from "./roots";
@@ -11,6 +11,8 @@ import type { Outside } from "./roots";
 /** Timed waits that keep their deadline when their thread is stopped. */
 const KEEPS_DEADLINE = /^((clock_)?nanosleep|restart_syscall|futex|p?poll|p?select6?|epoll_p?wait)$/;
 const MOST_REREADS = 2;
+/** On a busy machine each answer of the tracer waits for a processor, and the process waits with it. */
+const THREADS_AT_ONCE = 256;
 
 async function outsideOf(
   target: Process,
@@ -21,16 +23,18 @@ async function outsideOf(
   const parts: Pick<Outside, "bytes" | "thread">[] = [
     { bytes: bytesOf(target.kind === "live" ? (target.heldByKernel?.() ?? []) : []) },
   ];
-  for (const thread of threads) {
+  async function partsOf(thread: ThreadState): Promise<typeof parts> {
     const { tid, isAsleep, registers } = thread;
-    parts.push({ thread, bytes: bytesOf(Object.values(registers)) });
-    if (isAsleep || Object.keys(registers).length === 0) continue;
+    const general = { thread, bytes: bytesOf(Object.values(registers)) };
+    if (isAsleep || Object.keys(registers).length === 0) return [general];
     const bytes =
       target.kind === "core"
         ? target.vectorState(tid)
         : await tracer.request("vectorState", { ...identityOf(target), tid }, call);
-    if (bytes) parts.push({ thread, bytes });
+    return bytes ? [general, { thread, bytes }] : [general];
   }
+  for (let at = 0; at < threads.length; at += THREADS_AT_ONCE)
+    parts.push(...(await Promise.all(threads.slice(at, at + THREADS_AT_ONCE).map(partsOf))).flat());
   return parts;
 }
 

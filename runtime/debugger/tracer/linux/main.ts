@@ -2,7 +2,16 @@
 
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
-import { becomeSupervisor, kill, nextStatus, poll, setNonblocking, toldToEnd } from "../../../../native/linux/events";
+import {
+  becomeSupervisor,
+  type Ended,
+  kill,
+  nextStatus,
+  poll,
+  type Stopped,
+  setNonblocking,
+  toldToEnd,
+} from "../../../../native/linux/events";
 import { ToolError } from "../../../support/errors";
 import { frame } from "../../../support/helper-process";
 import { listPids, readStat } from "../../../targets/live/linux/procfs";
@@ -48,17 +57,26 @@ const NEXT_HIT_MICROSECONDS = 100;
 
 /** Passes on what `waitpid` has to report. `busy` means that there is more, `alone` that nothing is left to report. */
 export function collectStatuses({ children, tracees }: TracerState): "busy" | "quiet" | "alone" {
+  function passOn(status: Stopped | Ended): void {
+    if (status.kind === "stopped") tracees.onStopped(status);
+    else {
+      tracees.onEnded(status);
+      children.onEnded(status);
+    }
+  }
+  // Asking for any thread costs as much as there are threads, so those that are about to stop are asked for by id.
+  for (const { threads } of tracees.all()) {
+    for (const { tid } of [...threads.values().filter(({ interrupted }) => interrupted)]) {
+      const status = nextStatus(0, tid);
+      if (typeof status !== "string") passOn(status);
+    }
+  }
   let expectsHit = false;
   for (let count = 0; count < STATUSES_PER_TURN; count++) {
     const status = nextStatus(expectsHit ? NEXT_HIT_MICROSECONDS : 0);
     if (typeof status === "string") return status;
-    if (status.kind === "stopped") {
-      tracees.onStopped(status);
-      expectsHit = tracees.runsAmongTraps(status.tid);
-    } else {
-      tracees.onEnded(status);
-      children.onEnded(status);
-    }
+    passOn(status);
+    if (status.kind === "stopped") expectsHit = tracees.runsAmongTraps(status.tid);
   }
   return "busy";
 }
@@ -188,11 +206,13 @@ export function runTracer(): void {
   const requests = new Reader(REQUESTS_FD, serveRequests(OPERATIONS, state, scheduler, send));
 
   try {
+    let mayHaveStatuses = true;
     while (!requests.closed && !toldToEnd()) {
-      const isBusy = collectStatuses(state) === "busy";
+      const isBusy: boolean = mayHaveStatuses && collectStatuses(state) === "busy";
       const sleepMs = Math.min(state.tracees.runInferiorTasks(), scheduler.step());
       state.tracees.sweep();
-      poll([...children.watches(), ...replies.watches(), ...requests.watches()], isBusy ? 0 : sleepMs);
+      const watches = [...children.watches(), ...replies.watches(), ...requests.watches()];
+      mayHaveStatuses = poll(watches, isBusy ? 0 : sleepMs) || isBusy;
     }
   } finally {
     scheduler.cancelAll();
