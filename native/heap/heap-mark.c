@@ -55,7 +55,7 @@ static uint32_t group_for(struct marker *m, struct key key, uint32_t block, uint
     PUSH(heap, heap->groups, struct group, key.kind, key.shape, key.parent, key.slot / 2, key.slot % 2, 0, 0, block, hit);
     if (halted(heap)) return NONE;
     found = heap->groups.count - 1;
-  }
+  } else PUSH(heap, heap->folds, struct fold, key.parent, key.slot / 2, found);
   m->keys++;
   *entry = (struct entry){key, found + 1};
   return found;
@@ -190,6 +190,46 @@ void heap_mark(struct heap *heap) {
   free(m.entries);
   free(m.queue);
   free(m.level);
+}
+
+// Makes the stale edges weak, and interior so that no type is carried along them. Returns how many of them had been followed.
+static uint64_t weaken_stale(struct heap *heap) {
+  bool(*is_stale)[ANY_INTERIOR + 1] = heap_zeroed(heap, heap->groups.count, sizeof *is_stale);
+  uint64_t count = 0;
+  for (uint64_t i = 0; i < heap->stale.count && is_stale; i++) {
+    struct stale stale = ITEMS(struct stale, heap->stale)[i];
+    is_stale[stale.group][stale.slot] = true;
+  }
+  for (uint32_t block = 0; block < heap->count && !halted(heap); block++) {
+    if (!(heap->states[block] & REACHED)) continue;
+    const bool *slots = is_stale[heap->nodes[block].label];
+    uint32_t end = heap->nodes[block + 1].first_edge, spare = slots[SPARE_CAPACITY] ? heap->spare_edges[block] : 0;
+    for (uint32_t i = heap->nodes[block].first_edge; i < end; i++) {
+      uint32_t edge = heap->edges[i];
+      bool is_any_interior = heap->slots[i] == ANY_SLOT && edge & INTERIOR;
+      bool is_left_over = slots[heap->slots[i]] || (is_any_interior && slots[ANY_INTERIOR]) || i >= end - spare;
+      if (!is_left_over || (edge & WEAK && edge & INTERIOR)) continue;
+      heap->edges[i] |= WEAK | INTERIOR;
+      count += heap->states[edge & TARGET] & REACHED && heap->nodes[edge & TARGET].link == block;
+    }
+  }
+  free(is_stale);
+  return count;
+}
+
+// The same blocks are reached, but by other ways. Leaves as the answer whether there was anything to do.
+void heap_mark_again(struct heap *heap) {
+  bool has_changed = weaken_stale(heap) > 0;
+  heap->answer.count = 0;
+  PUSH(heap, heap->answer, uint64_t, has_changed);
+  if (!has_changed || halted(heap)) return;
+  for (uint32_t block = 0; block < heap->count; block++) {
+    if (heap->states[block] & (REACHED | DIRECT_LEAK | INDIRECT_LEAK))
+      heap->nodes[block].label = ITEMS(struct group, heap->groups)[heap->nodes[block].label].shape;
+    heap->states[block] &= STATE;
+  }
+  heap->groups.count = heap->folds.count = 0;
+  heap_mark(heap);
 }
 
 // Leaves as the answer how many blocks in use point to this one, and then the first `most` of them, each with its slot.

@@ -126,6 +126,20 @@ static void note_missing(struct heap *heap, uint64_t address, uint64_t length) {
   if (atomic_fetch_add(&heap->missing_bytes, length) == 0) heap->first_missing = address;
 }
 
+// The two words before the one in hand, and their edges.
+struct behind {
+  uint64_t begin, end;
+  uint32_t begin_edge, end_edge;
+};
+#define NOTHING_BEHIND ((struct behind){0, 0, NONE, NONE})
+
+// A std::vector points to the start of its block, to the end of its items, and to the end of its capacity.
+static inline void note_length(struct heap *heap, struct scan_task *task, struct behind *b, uint64_t word, uint32_t edge) {
+  if (b->begin_edge == (edge & TARGET) && b->begin <= b->end && b->end <= word && b->begin < word)
+    PUSH(heap, task->lengths, struct length, b->begin_edge, least((b->end - b->begin) / WORD, NONE - 1));
+  *b = (struct behind){b->end, word, b->end_edge, edge};
+}
+
 static void scan_blocks(struct heap *heap, struct scan_task *task, struct window *window) {
   const struct area *own = task->area, *area = own;
   struct recent recents[RECENT_SHAPES] = {0};
@@ -151,6 +165,7 @@ static void scan_blocks(struct heap *heap, struct scan_task *task, struct window
     bool has_text = first && (first >> 48 || edge_to(heap, &area, first) == NONE) &&
                     is_text(window->bytes + (start - window->address), least(least(seen, end - start), 32));
     uint32_t last = NONE;
+    struct behind behind = NOTHING_BEHIND;
     for (uint64_t at = start; at < end;) {
       uint64_t length = least(see(heap, window, at, stop - at), end - at), to = at + length / WORD * WORD;
       if (window->kind == MISSING) note_missing(heap, at, length);
@@ -160,6 +175,7 @@ static void scan_blocks(struct heap *heap, struct scan_task *task, struct window
         if (at + LOOKAHEAD - window->address < window->length - WORD && window->length > WORD)
           expect(area, word_at(window, at + LOOKAHEAD));
         uint32_t edge = edge_to(heap, &area, word);
+        note_length(heap, task, &behind, word, edge);
         if (edge == NONE || edge == last || (edge & TARGET) == block) continue;
         PUSH(heap, task->edges, uint32_t, last = edge);
         PUSH(heap, task->slots, uint8_t, least((at - start) / WORD, ANY_SLOT));
@@ -186,6 +202,7 @@ static void scan_root(struct heap *heap, struct scan_task *task, struct window *
   struct root root = task->root;
   // Generated code holds addresses at any offset, so there a word may also straddle two reads.
   uint64_t step = root.flags & UNALIGNED_ROOT ? 1 : WORD;
+  struct behind behind = NOTHING_BEHIND;
   for (uint64_t at = root.start; at < root.end && !halted(heap);) {
     heap_load(heap, window, at, root.end - at + WORD - step);
     uint64_t from = at, end = at + least(window->length, root.end - at + WORD - step);
@@ -193,6 +210,7 @@ static void scan_root(struct heap *heap, struct scan_task *task, struct window *
     for (; window->kind == BYTES && at + WORD <= end; at += step) {
       uint64_t word = word_at(window, at);
       uint32_t edge = edge_to(heap, &area, word);
+      note_length(heap, task, &behind, word, edge);
       if (edge != NONE) PUSH(heap, task->hits, struct hit, at, edge, root.tier);
       // Inside malloc, a block is known by its header.
       if (root.flags & HEADER_ROOT && (edge = exact_link(heap, &area, word)) != NONE && edge & TO_HEADER)
@@ -208,6 +226,52 @@ void heap_scan(struct heap *heap, uint64_t number, void *window) {
   struct scan_task *task = ITEMS(struct scan_task, heap->tasks) + number;
   if (task->area) scan_blocks(heap, task, window);
   else scan_root(heap, task, window);
+}
+
+// As many as scan_blocks makes of this part of a block.
+static uint32_t count_edges(const struct heap *heap, struct window *window, uint32_t block, uint64_t at, uint64_t end) {
+  const struct area *area = heap->areas.items;
+  uint32_t count = 0, last = NONE;
+  while (at < end && !halted(heap)) {
+    uint64_t length = least(see(heap, window, at, end - at + PAGE), end - at), to = at + length / WORD * WORD;
+    for (; window->kind == BYTES && at < to; at += WORD) {
+      uint32_t edge = edge_to(heap, &area, word_at(window, at));
+      if (edge != NONE && edge != last && (edge & TARGET) != block) last = edge, count++;
+    }
+    at = length < WORD ? at + WORD : to;
+  }
+  return count;
+}
+
+static uint32_t edges_past(const struct heap *heap, struct window *window, uint32_t block, uint64_t words) {
+  uint32_t first = heap->nodes[block].first_edge, end = heap->nodes[block + 1].first_edge, count = 0;
+  if (heap->slots[end - 1] != ANY_SLOT) {
+    for (uint32_t i = first; i < end; i++) count += heap->slots[i] >= words;
+    return count;
+  }
+  const struct area *area = heap_area_of(heap, block);
+  uint64_t start = chunk_of(area, block) + HEADER, items_end = start + words * WORD;
+  if (!count_edges(heap, window, block, items_end, start + usable_size(area, block))) return 0;
+  return end - first - least(end - first, count_edges(heap, window, block, start, items_end));
+}
+
+// Old copies of a vector may lie about, so the greatest length counts.
+static void find_spare_edges(struct heap *heap) {
+  uint32_t *spare = heap->spare_edges = heap_zeroed(heap, heap->count, sizeof *spare);
+  struct window *window = heap_zeroed(heap, 0, sizeof *window);
+  for (uint64_t i = 0; i < heap->tasks.count && !halted(heap); i++) {
+    struct vector *lengths = &ITEMS(struct scan_task, heap->tasks)[i].lengths;
+    for (uint64_t at = 0; at < lengths->count; at++) {
+      struct length length = ITEMS(struct length, *lengths)[at];
+      const struct node *node = heap->nodes + length.block;
+      if (node->first_edge != node[1].first_edge && spare[length.block] <= length.words)
+        spare[length.block] = length.words + 1;
+    }
+    heap_clear(lengths);
+  }
+  for (uint32_t block = 0; block < heap->count && !halted(heap); block++)
+    if (spare[block]) spare[block] = edges_past(heap, window, block, spare[block] - 1);
+  free(window);
 }
 
 void heap_join(struct heap *heap) {
@@ -229,4 +293,5 @@ void heap_join(struct heap *heap) {
       PUSH(heap, heap->hits, struct hit, hit->address, hit->edge, hit->tier);
     heap_clear(&task->edges), heap_clear(&task->slots), heap_clear(&task->hits);
   }
+  find_spare_edges(heap);
 }

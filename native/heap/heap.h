@@ -85,11 +85,28 @@ struct group {
   uint64_t kind, shape, parent, slot, is_interior, count, bytes, sample, hit;
 };
 
+// A way into a group besides its own. The slot is as in a group.
+struct fold {
+  uint64_t parent, slot, group;
+};
+
+// The pointers in this slot of a group's blocks are left over. SPARE_CAPACITY means those past a std::vector's end,
+// and ANY_INTERIOR the interior ones whose slot is not known.
+enum { SPARE_CAPACITY = ANY_SLOT + 1, ANY_INTERIOR };
+struct stale {
+  uint64_t group, slot;
+};
+
+// What three words in a row say of a block, if they are a std::vector.
+struct length {
+  uint32_t block, words;
+};
+
 struct scan_task {
   const struct area *area;
   struct root root;
   uint32_t from, to;
-  struct vector edges, slots, hits;
+  struct vector edges, slots, hits, lengths;
 };
 
 enum { ZONE_SHIFT = 30, ZONES = 1 << 17, MAX_SHAPES = 1 << 16, MAX_FINDINGS = 1000 };
@@ -105,13 +122,14 @@ struct heap {
   uint64_t most_blocks, most_edges, address_mask;
 
   struct vector pieces, areas, roots, constants, probes, lists, holders, unsettled, owned;
-  struct vector mapped, findings, shapes, groups, hits, tasks, answer;
+  struct vector mapped, findings, shapes, groups, hits, tasks, answer, folds, stale;
   uint8_t zones[ZONES / 8]; // a bit for each GiB that has part of an area
   bool names_holders;
   uint32_t count;
   uint8_t *states, *slots;
   struct node *nodes;
   uint32_t *edges, *shape_table;
+  uint32_t *spare_edges; // for each block, how many of its last edges lie past the end if it is a std::vector's
 };
 
 #define ITEMS(type, vector) ((type *)(vector).items)
@@ -191,3 +209,4 @@ void heap_scan(struct heap *heap, uint64_t task, void *window);
 void heap_join(struct heap *heap);
 void heap_follow(struct heap *heap);
 void heap_mark(struct heap *heap);
+void heap_mark_again(struct heap *heap);

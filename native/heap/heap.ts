@@ -20,9 +20,9 @@ const native = nativeFunctions({
 
 const TABLES = [
   ...["pieces", "areas", "roots", "constants", "probes", "lists", "holders", "unsettled", "owned", "mapped"],
-  ...["findings", "shapes", "groups", "hits", "tasks", "answer"],
+  ...["findings", "shapes", "groups", "hits", "tasks", "answer", "folds", "stale"],
 ] as const;
-const PHASES = ["probe", "walk", "scan", "follow", "mark", "mark leaks"] as const;
+const PHASES = ["probe", "walk", "scan", "follow", "mark", "mark leaks", "mark again"] as const;
 const AREA_KINDS = ["main", "thread", "mapped"] as const;
 const STATES = ["used", "free", "binned", "fast", "cached", "top", "overhead", "unknown"] as const;
 const FINDINGS = ["bad_size", "bad_prev_size", "bad_top", "unreadable", "unlisted"] as const;
@@ -32,6 +32,10 @@ const GROUP_KINDS = ["root", "block", "afar", "unjudged", "direct", "indirect"] 
 const [NONE, TARGET, INTERIOR, STATE_BITS] = [0xffffffff, 0x3fffffff, 0x40000000, 7];
 const [RUNNING, TOO_MANY] = [-1, 2];
 export const ANY_SLOT = 255;
+/** As a slot, all that lies past the end of a `std::vector`. */
+export const SPARE_CAPACITY = 256;
+/** As a slot, the pointers of `ANY_SLOT` that are not to a block's start. */
+export const ANY_INTERIOR = 257;
 export const MAX_FINDINGS = 1000;
 
 type Table = (typeof TABLES)[number];
@@ -117,6 +121,12 @@ export interface Group {
   /** Its first block, and the hit or the leaked block that points to that. */
   readonly sample: number;
   readonly source: number;
+}
+
+/** One word of each of a group's blocks. */
+export interface Slot {
+  readonly group: number;
+  readonly slot: number;
 }
 
 /** The pointers in roots, by address. */
@@ -242,6 +252,30 @@ export class HeapKernel implements Disposable {
       unsettled.map((index) => [index]),
     );
     await this.run(holders ? "mark" : "mark leaks");
+    return this.groups();
+  }
+
+  /** Takes the pointers in `stale` last. Undefined if no block was reached by one, so that the groups stand. */
+  async markAgain(stale: readonly Slot[]): Promise<Group[] | undefined> {
+    if (stale.length === 0) return undefined;
+    this.set(
+      "stale",
+      stale.map(({ group, slot }) => [group, slot]),
+    );
+    await this.run("mark again");
+    return this.words("answer", 1)[0] ? this.groups() : undefined;
+  }
+
+  /** The further ways into groups, where blocks look like an earlier part of the same list or tree. */
+  folds(): (Slot & { readonly into: number })[] {
+    return this.records("folds", 3).map(([group, slot, into]) => ({
+      group: Number(group),
+      slot: Number(slot),
+      into: Number(into),
+    }));
+  }
+
+  private groups(): Group[] {
     const shapes = this.records("shapes", 3).map(
       ([size, content, table = 0n]): Shape => ({ size: Number(size), content: wordOf(CONTENTS, content), table }),
     );

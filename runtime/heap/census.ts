@@ -10,7 +10,7 @@ import { type Capture, within } from "./capture";
 import { allocatorCode, wordsAt } from "./glibc";
 import { findHolders, isRuntime, RootNames } from "./holders";
 import { type ClassName, classOf, kindOfShape, labelOfShape } from "./labels";
-import { type Typing, typeGroups, variablesOf } from "./typing";
+import { type Typing, typeHeap, variablesOf } from "./typing";
 
 /** Of a chain, the steps that are shown after its root. */
 const SHOWN_STEPS = 6;
@@ -122,13 +122,15 @@ export class Census implements Disposable {
       unsettled.some(({ arena }) => arena === undefined || arena === (area.arena ?? 0n)) ? index : [],
     );
     const groups: NamedGroup[] = [];
-    const marked = await kernel.mark(numbers, doubted);
     const classes = new Map<bigint, ClassName | undefined>([[0n, undefined]]);
-    for (const { shape } of marked) {
-      classes.getOrInsertComputed(shape.table, (table) => classOf(target, table));
-      await pause();
-    }
-    const typings = await typeGroups({ capture, hits, names, debug }, marked, ({ shape }) => classes.get(shape.table));
+    const subject = { capture, hits, names, debug };
+    const { groups: marked, typings } = await typeHeap(subject, await kernel.mark(numbers, doubted), async (all) => {
+      for (const { shape } of all) {
+        classes.getOrInsertComputed(shape.table, (table) => classOf(target, table));
+        await pause();
+      }
+      return ({ shape }) => classes.get(shape.table);
+    });
     for (const [index, group] of marked.entries()) {
       const { kind, shape, slot, source } = group;
       const parent = group.parent === undefined ? undefined : groups[group.parent];

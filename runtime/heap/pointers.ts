@@ -1,8 +1,10 @@
 // What the pointer at some offset in a type points to, and whether a block can be that.
-import { pointerTo, spell, type Type } from "../memory/types";
+import { pointerTo, spell, type Type, VOID } from "../memory/types";
 
 const MOST_NESTING = 32;
 const WORD = 8;
+/** malloc rounds a size up by less than this. */
+const SLACK = 32;
 
 export interface Pointer {
   /** Such as `.items[2].name`. */
@@ -10,6 +12,10 @@ export interface Pointer {
   readonly target: Type;
   /** It is known to point to the first of many. */
   readonly isToArray?: boolean;
+  /** It is a `std::vector`'s, whose length the heap kernel finds. */
+  readonly hasLength?: boolean;
+  /** Nothing tells which words of its block are in use. */
+  readonly isToQueue?: boolean;
 }
 
 /** A struct that holds `value` after `links` words, which point to its like. */
@@ -30,9 +36,13 @@ export function nodeOf(name: string, links: number, value: Type): Type {
 
 /** Containers whose pointers are declared to a base class, or to bytes. */
 const VECTOR = /^(std::(\w+::)?vector|alloc::vec::Vec)</;
+/** What these hold may be left over from an earlier value, and only their other members tell. */
+const PARTLY_USED = /^std::(optional|variant)</;
+const QUEUE = /^(std::deque|alloc::collections::vec_deque::VecDeque)</;
 const NODES = [
   { container: /^std::_Rb_tree</, name: "std::map", argument: 1, links: 4 },
   { container: /^std::(__cxx11::)?list</, name: "std::list", argument: 0, links: 2 },
+  { container: /^std::forward_list</, name: "std::forward_list", argument: 0, links: 1 },
   { container: /^std::_Hashtable</, name: "std::unordered_map", argument: 1, links: 1 },
 ];
 const NODE_OF = "node of ";
@@ -41,7 +51,10 @@ const nodeTypes = new WeakMap<Type, Type>();
 function inContainer(type: Type, plain: Pointer): Pointer {
   const argument = (index: number): Type | undefined =>
     "members" in type ? type.templateArguments?.()[index]?.type() : undefined;
-  if (VECTOR.test(type.name)) return { path: "", target: argument(0) ?? plain.target, isToArray: true };
+  if (PARTLY_USED.test(type.name)) return { path: "", target: VOID };
+  if (QUEUE.test(type.name)) return { path: "", target: VOID, isToQueue: true };
+  if (VECTOR.test(type.name))
+    return { path: "", target: argument(0) ?? plain.target, isToArray: true, hasLength: type.name.startsWith("std::") };
   const known = NODES.find(({ container }) => container.test(type.name));
   const value = known && argument(known.argument);
   if (!known || !value) return plain;
@@ -93,10 +106,47 @@ export function pointerIn(type: Type, offset: number, depth = 0): Pointer | unde
   return inContainer(type, isLibrary ? { ...only, path: "" } : only);
 }
 
-/** In a block of one or more of `type`. With no `offset`, every pointer in the type must be alike. */
-export function pointerAt(type: Type, offset: number | undefined): Pointer | undefined {
+/** Whether the word at `offset` is declared as a pointer, if only by one member of a union. */
+function mayPointAt(type: Type, offset: number, depth = 0): boolean {
+  if (depth > MOST_NESTING) return true;
+  if (type.kind === "array") {
+    const item = type.item();
+    const isWithin = type.length === 0 || offset + WORD <= type.size;
+    return isWithin && item.size > 0 && mayPointAt(item, offset % item.size, depth + 1);
+  }
+  if (!("members" in type)) return type.kind === "opaque" || (type.kind === "pointer" && offset === 0);
+  const [bases, members] = [type.bases?.() ?? [], type.members()];
+  const isLayoutUnknown =
+    type.variants?.() || bases.some(({ isVirtual }) => isVirtual) || bases.length + members.length === 0;
+  if (isLayoutUnknown) return offset + WORD <= type.size;
+  return [...members, ...bases].some(
+    (part) => part.offset <= offset && mayPointAt(part.type(), offset - part.offset, depth + 1),
+  );
+}
+
+/** What a block holds. */
+export interface Contents {
+  readonly type: Type;
+  readonly isArray: boolean;
+}
+
+/** Whether a word of a block of `size` bytes is padding, a number or what malloc added, and so may keep an old pointer. */
+export function holdsNoPointer({ type, isArray }: Contents, offset: number, size: number): boolean {
+  if (type.size === 0 || (!isArray && offset >= type.size && size - type.size >= SLACK)) return false;
+  return !mayPointAt(type, isArray ? offset % type.size : offset);
+}
+
+/** Nodes of one name differ in what they hold. */
+export function isSameType(one: Type, other: Type): boolean {
+  const nameOf = (type: Type): string =>
+    spell(("members" in type && type.name.startsWith(NODE_OF) && type.members().at(-1)?.type()) || type);
+  return one.size === other.size && one.name === other.name && nameOf(one) === nameOf(other);
+}
+
+/** With no `offset`, every pointer in the type must be alike. */
+export function pointerAt({ type, isArray }: Contents, offset: number | undefined): Pointer | undefined {
   if (type.size === 0) return undefined;
-  if (offset !== undefined) return pointerIn(type, offset % type.size);
+  if (offset !== undefined) return pointerIn(type, isArray ? offset % type.size : offset);
   const count = Math.min(Math.floor(type.size / WORD), 1024);
   const all = Array.from({ length: count }, (_, index) => pointerIn(type, WORD * index) ?? []).flat();
   const [first] = all;
@@ -104,9 +154,6 @@ export function pointerAt(type: Type, offset: number | undefined): Pointer | und
     return undefined;
   return all.length === 1 ? first : { ...first, path: first.path.replace(/\[\d+\].*/, "[]") };
 }
-
-/** malloc rounds a size up by less than this. */
-const SLACK = 32;
 
 /**
  * The label of a block of `size` bytes at whose start a pointer points, if the size bears the type out. A struct in a

@@ -1,5 +1,5 @@
 // Gives groups of blocks their types, by following typed pointers from variables and from classes.
-import { ANY_SLOT, type Group, type Hits } from "../../native/heap/heap";
+import { ANY_INTERIOR, ANY_SLOT, type Group, type Hits, type Slot, SPARE_CAPACITY } from "../../native/heap/heap";
 import type { Frame } from "../debuginfo/debug-info";
 import { type ModuleFacts, NotLoaded } from "../debuginfo/variables/facts";
 import type { DebugProgram } from "../debuginfo/variables/program";
@@ -13,17 +13,30 @@ import type { Capture } from "./capture";
 import { HEADER } from "./glibc";
 import { frameHolding, isRuntime, type RootNames } from "./holders";
 import type { ClassName } from "./labels";
-import { labelOfPointee, nodeOf, type Pointer, pointerAt, pointerIn } from "./pointers";
+import {
+  type Contents,
+  holdsNoPointer,
+  isSameType,
+  labelOfPointee,
+  nodeOf,
+  type Pointer,
+  pointerAt,
+  pointerIn,
+} from "./pointers";
 
 /** Of a thread's innermost frames in the program, those whose variables are compared with a register. */
 const SEARCHED_FRAMES = 8;
 /** A control block's vtable and its two counts. */
 const CONTROL_WORDS = 2;
+/** Each gives types to more blocks, and so may show more stale pointers. */
+const MOST_MARKINGS = 8;
 
 export interface Typing {
   readonly label?: string;
-  /** Of its blocks, or of their items. */
-  readonly type?: Type;
+  readonly contents?: Contents;
+  /** Its blocks are those of `std::vector`s. */
+  readonly hasLength?: boolean;
+  readonly isQueue?: boolean;
   /** What points to it: a variable, or a member of its parent. */
   readonly via?: string;
 }
@@ -150,33 +163,115 @@ function typeOfClass({ debug }: Subject, table: bigint, { name, isShared }: Clas
   return type && isShared ? nodeOf(name, CONTROL_WORDS, type) : type;
 }
 
-/** By group. */
-export async function typeGroups(
+type Typings = ReadonlyMap<number, Typing | undefined>;
+type ClassOf = (group: Group) => ClassName | undefined;
+
+function pointerFrom(typings: Typings, { group, slot }: Slot): Pointer | undefined {
+  const contents = typings.get(group)?.contents;
+  return contents && pointerAt(contents, slot === ANY_SLOT ? undefined : 8 * slot);
+}
+
+/** By group. Those in `mixed` get no type from a pointer. */
+async function typeGroups(
   subject: Subject,
   groups: readonly Group[],
-  classOf: (group: Group) => ClassName | undefined,
-): Promise<Map<number, Typing | undefined>> {
-  const variables = await variablesOf(
-    subject,
-    groups.flatMap(({ kind, source }) => (kind === "root" ? source : [])),
-  );
-  const parents = new Set(groups.map(({ parent }) => parent));
+  variables: ReadonlyMap<number, Pointer | undefined>,
+  classOf: ClassOf,
+  mixed: ReadonlySet<number>,
+): Promise<Typings> {
+  const parents = new Set([
+    ...groups.map(({ parent }) => parent),
+    ...subject.capture.kernel.folds().map(({ group }) => group),
+  ]);
   const typings = new Map<number, Typing | undefined>();
   function find(index: number): Typing | undefined {
     const group = groups[index];
     if (!group) return undefined;
-    const { kind, parent, slot, source, shape, isInterior } = group;
-    const above = kind === "block" ? typings.get(parent ?? -1)?.type : undefined;
+    const { kind, parent = -1, slot, source, shape, isInterior } = group;
     const pointer =
-      kind === "root" ? variables.get(source) : above && pointerAt(above, slot === ANY_SLOT ? undefined : 8 * slot);
+      kind === "root"
+        ? variables.get(source)
+        : kind === "block"
+          ? pointerFrom(typings, { group: parent, slot })
+          : undefined;
+    const known = isInterior || mixed.has(index) ? undefined : pointer;
+    const [via, hasLength] = [pointer?.path, known?.hasLength];
     const named = classOf(group);
-    if (named)
-      return { via: pointer?.path, type: parents.has(index) ? typeOfClass(subject, shape.table, named) : undefined };
-    const label = pointer && !isInterior ? labelOfPointee(pointer, shape.size) : undefined;
-    return { via: pointer?.path, label, type: label ? pointer?.target : undefined };
+    if (named) {
+      const type = parents.has(index) ? typeOfClass(subject, shape.table, named) : undefined;
+      return { via, hasLength, contents: type && { type, isArray: known?.isToArray === true } };
+    }
+    const label = known && labelOfPointee(known, shape.size);
+    if (!known || !label) return { via, hasLength, isQueue: pointer?.isToQueue };
+    return { via, hasLength, label, contents: { type: known.target, isArray: label.endsWith("[]") } };
   }
   const isReady = (index: number): boolean =>
     groups[index]?.kind !== "block" || typings.has(groups[index].parent ?? -1);
   await subject.debug.settle(() => fill(typings, groups.keys(), find, isReady));
   return typings;
+}
+
+/** The slots by which blocks may have been reached, though their types have no pointer there. */
+function staleSlots({ capture }: Subject, groups: readonly Group[], typings: Typings): Slot[] {
+  const followed = groups.flatMap(({ kind, parent = -1, slot }) => (kind === "block" ? { group: parent, slot } : []));
+  const unused = [...followed, ...capture.kernel.folds()].filter(({ group, slot }) => {
+    if (typings.get(group)?.isQueue) return true;
+    const contents = slot === ANY_SLOT ? undefined : typings.get(group)?.contents;
+    return contents && unlessDamaged(() => holdsNoPointer(contents, 8 * slot, groups[group]?.shape.size ?? 0));
+  });
+  // Short strings in an array overwrite the low bytes of old pointers, which then point into any block.
+  const garbled = groups.flatMap(({ kind, parent = -1, slot, isInterior }) =>
+    kind === "block" && slot === ANY_SLOT && isInterior && typings.get(parent)?.contents
+      ? { group: parent, slot: ANY_INTERIOR }
+      : [],
+  );
+  return [...unused, ...garbled];
+}
+
+const spareSlots = (typings: Typings): Slot[] =>
+  [...typings].flatMap(([group, typing]) => (typing?.hasLength ? { group, slot: SPARE_CAPACITY } : []));
+
+/** The heap kernel folds by size and slot, so a group may have taken in blocks of another type. */
+function mixedGroups({ capture }: Subject, typings: Typings): number[] {
+  return capture.kernel.folds().flatMap((fold) => {
+    const { label, contents } = typings.get(fold.into) ?? {};
+    if (!label || !contents) return [];
+    const isAlike = unlessDamaged(() => {
+      const pointer = pointerFrom(typings, fold);
+      return pointer && isSameType(pointer.target, contents.type);
+    });
+    return isAlike ? [] : fold.into;
+  });
+}
+
+/**
+ * Types the groups that marking gave. Marking knows no types, so it may have come to a block by a stale pointer, and
+ * from there to half a list. It is then done again, with such pointers last. `prepare` sees each marking first.
+ */
+export async function typeHeap(
+  subject: Subject,
+  marked: readonly Group[],
+  prepare: (groups: readonly Group[]) => Promise<ClassOf>,
+): Promise<{ groups: readonly Group[]; typings: Typings }> {
+  const { capture, debug } = subject;
+  const variables = new Map<number, Pointer | undefined>();
+  for (let [groups, marking] = [marked, 1]; ; marking++) {
+    const classOf = await prepare(groups);
+    const hits = groups.flatMap(({ kind, source }) => (kind === "root" && !variables.has(source) ? source : []));
+    for (const [hit, pointer] of await variablesOf(subject, hits)) variables.set(hit, pointer);
+    const typings = await typeGroups(subject, groups, variables, classOf, new Set());
+    // Spare capacity is first, since it gives wrong types, by which true pointers would seem stale.
+    const again =
+      marking < MOST_MARKINGS &&
+      ((await capture.kernel.markAgain(spareSlots(typings))) ??
+        (await capture.kernel.markAgain(await debug.settle(() => staleSlots(subject, groups, typings)))));
+    if (!again) {
+      const mixed = new Set(await debug.settle(() => mixedGroups(subject, typings)));
+      return {
+        groups,
+        typings: mixed.size > 0 ? await typeGroups(subject, groups, variables, classOf, mixed) : typings,
+      };
+    }
+    groups = again;
+  }
 }

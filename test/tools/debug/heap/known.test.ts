@@ -202,6 +202,20 @@ test("blocks are named by the typed pointers that lead to them", async () => {
     expect(rows).toContainEqual(expect.objectContaining({ label, count, held_by }));
 });
 
+test("a stale pointer gives a block neither its label nor its holder", async () => {
+  await using program = startProcess([fixture("heap/stale.cpp")]);
+  await program.readLine();
+  const { rows } = await heap({ pid: program.pid });
+  const labelled = (pattern) => rows.filter(({ label }) => pattern.test(label));
+  expect(labelled(/^72-byte std::list node$/)).toMatchObject([{ count: 500, held_by: "orders" }]);
+  expect(labelled(/std::map node/)).toMatchObject([{ count: 1, held_by: "by_id" }]);
+  expect(labelled(/std::forward_list node/)).toMatchObject([{ count: 20, held_by: "singly" }]);
+  expect(labelled(/^Item$/)).toMatchObject([{ count: 3 + 40 + 20 }]);
+  expect(labelled(/^Outer$/)).toMatchObject([{ count: 1, held_by: "outer" }]);
+  // Inner is of Middle's size, and is reached from the same slot.
+  for (const { count } of labelled(/^(Middle|Inner)$/)) expect(count).toBe(1);
+});
+
 test("a stripped program's classes are named by their type_info", async () => {
   await using program = startProcess([fixture("heap/sessions.cpp", ["-s"])]);
   await program.readLine();
