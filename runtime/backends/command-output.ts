@@ -1,6 +1,7 @@
 // Turns what a command printed into rows and fields, as `backend.parse` says.
 import { type Call, type CommandBackend, isRecord } from "../contract";
 import { firstFew, messageOf, ToolError } from "../support/errors";
+import { pacer } from "../support/pacing";
 import { type Producer, typedRecord, typedRows } from "./typed-result";
 
 /** An integer that a double would round stays exact. */
@@ -42,20 +43,33 @@ function columnSplitter(names: readonly string[]): (line: string) => object {
   };
 }
 
-function rowsOfLines(lines: readonly string[], { match, row = {} }: CommandBackend, call: Call): object[] {
+async function rowsOfLines(
+  lines: readonly string[],
+  { match, row = {} }: CommandBackend,
+  call: Call,
+): Promise<object[]> {
   const filled = lines.filter((line) => line.trim() !== "");
   if (match === undefined) return filled.map(columnSplitter(Object.keys(row)));
   const pattern = new RegExp(match);
-  const rows = filled.flatMap((line): object[] => {
+  const rows: object[] = [];
+  // A pattern that backtracks must not hold up other calls, or outlast this one's deadline.
+  const pause = pacer(call.signal);
+  for (const line of filled) {
     const found = pattern.exec(line);
-    return found ? [{ ...(found.groups ?? { line }) }] : [];
-  });
+    if (found) rows.push({ ...(found.groups ?? { line }) });
+    await pause();
+  }
   if (rows.length === 0 && filled.length > 0)
     call.warn(`None of the ${filled.length} lines that the command printed fits the spec's backend.match.`);
   return rows;
 }
 
-export function parsedOutput(backend: CommandBackend, program: string, stdout: string, call: Call): object {
+export async function parsedOutput(
+  backend: CommandBackend,
+  program: string,
+  stdout: string,
+  call: Call,
+): Promise<object> {
   const { parse, select, output, row } = backend;
   const producer: Producer = { noun: program, code: "malformed", hasBareHex: parse === "lines" };
   // A list of plain values has one column.
@@ -76,7 +90,7 @@ export function parsedOutput(backend: CommandBackend, program: string, stdout: s
     };
   }
   const lines = stdout.split(/\r?\n/);
-  if (parse === "lines") return { rows: finished(rowsOfLines(lines, backend, call)) };
+  if (parse === "lines") return { rows: finished(await rowsOfLines(lines, backend, call)) };
   return {
     rows: finished(lines.flatMap((line, at) => (line.trim() ? [parseJson(line, ` in line ${at + 1}`, producer)] : []))),
   };

@@ -33,6 +33,7 @@ const folder = writeSpecs({
     { rows: { ...fields({ at: "address", size: "integer" }), name: optional("text") } },
     { parse: "lines" },
   ),
+  backtracks: printing({ timeout: "1s" }, { parse: "lines", match: String.raw`^(\w+\s?)+$` }),
   objects: printing({ rows: fields({ at: "address", on: "bool" }) }, { parse: "jsonl" }),
   anything: printing({}, { parse: "json" }),
   nested: printing(
@@ -110,6 +111,10 @@ test("output becomes rows of the declared types, and what does not fit is an err
     rows: [{ name: "x" }],
   });
   expect(await server.fail("nested", { text: '{"a":{"c":[]}}' })).toContain("has no a.b; at b it has c");
+});
+
+test("a pattern that backtracks ends at the spec's deadline", async () => {
+  expect(await server.fail("backtracks", { text: `${"a".repeat(40)}!\n`.repeat(1000) })).toStartWith("timeout: ");
 });
 
 test("a script gets exact arguments and the target, and its errors name the spec's line", async () => {
