@@ -74,7 +74,7 @@ export async function checkNesting(source: string, pause: Pause): Promise<void> 
   let prefixes = 0;
   for (let lexer = new Lexer(source), previous = "", count = 0; lexer.next !== ""; previous = lexer.take()) {
     const token = lexer.next;
-    if (++count % 4096 === 0) await pause();
+    if (++count % 4000 === 0) await pause();
     if (token === "(" || token === "[") open.push((open.at(-1) ?? 0) + (NO_CALL.test(previous) ? 0 : 1));
     if (token === ")" || token === "]") open.pop();
     prefixes = /^(not|defined|-|~)$/.test(token) ? prefixes + 1 : 0;
