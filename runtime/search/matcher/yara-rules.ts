@@ -32,7 +32,7 @@ export interface RuleSet {
 }
 
 const TOKEN =
-  /\/\/.*|\/\*[\s\S]*?(?:\*\/|$)|"""[\s\S]*?(?:"""|$)|"(?:\\.|[^"\\])*"?|\/(?:\\.|[^/\\])+(?:\/[is]*)?|[=!<>]=|<<|>>|\.\.|\d+\.\d+|[$#@!]\w*|\w+|\S/g;
+  /\/\/[^\r\n]*|\/\*[\s\S]*?(?:\*\/|$)|"""[\s\S]*?(?:"""|$)|"(?:\\.|[^"\\])*"?|\/(?:\\.|[^/\\])+(?:\/[is]*)?|[=!<>]=|<<|>>|\.\.|\d+\.\d+|[$#@!]\w*|\w+|\S/g;
 /** Reading a condition takes time for each of its tokens and strings, in one step. */
 const MOST_TERMS = 20_000;
 

@@ -5,7 +5,7 @@ import { foreignSyntax, longestOf, type Term, termsOf } from "./regex-syntax";
 
 /** Comments, text and regular expressions, which may hold anything, and the keywords that matter outside them. */
 const TOKENS =
-  /\/\/.*|\/\*[\s\S]*?\*\/|"""[\s\S]*?"""|"(?:\\.|[^"\\])*"|\/(?:\\.|[^/\\])+\/|(?<![\w$#@!.])(?:(?:private|global)\s+)*rule\b|\b(?:strings|condition)\s*:/g;
+  /\/\/[^\r\n]*|\/\*[\s\S]*?\*\/|"""[\s\S]*?"""|"(?:\\.|[^"\\])*"|\/(?:\\.|[^/\\])+\/|(?<![\w$#@!.])(?:(?:private|global)\s+)*rule\b|\b(?:strings|condition)\s*:/g;
 const RULE = /\brule\s+(\w+)(.*?)\bcondition\s*:([^}]*)/gs;
 const STRING = /(\$\w*)\s*=\s*(?:\/(\d+)\/|\{([^}]*)\})([\w\s]*)/g;
 const ANY_STRING = /^(?:\bor\b|\b(?:any|1)\s+of\b|\bthem\b|\$\w*\*?|[\s(),])*$/;

@@ -280,3 +280,8 @@ test.each(["uint16(0) == 0x5a4d and $a", "filesize < 3 and $a"])(
     expect(plain.rows).toEqual(["4098 r $a 6 needle"]);
   },
 );
+
+test.each(["and false", "rule of thumb"])("a comment goes on past a Unicode line separator: %s", async (rest) => {
+  const { fast } = await compare([region("a needle")], rule('"needle"', `$a // note\u2028${rest}\n`));
+  expect(fast.rows).toEqual(["4098 r $a 6 needle"]);
+});
