@@ -18,7 +18,7 @@ function expand({ argv }: CommandBackend, input: Arguments): string[] {
     return [input[name] ?? []].flat().map((value) => {
       const text = typeof value === "bigint" ? toHex(value) : String(value);
       if (text.includes("\0")) throw new ToolError("invalid_argument", `${name} holds a NUL`, "Remove it");
-      if (takesOptions && typeof value === "string" && text.startsWith("-")) {
+      if (takesOptions && text.startsWith("-")) {
         const what = `${name} starts with "-", which ${argv[0]?.text} would take for an option`;
         throw new ToolError("invalid_argument", what, "Give a value that does not");
       }

@@ -162,7 +162,10 @@ function withStackCopy(target: Process, thread: ThreadState, share: bigint): Thr
   return { ...thread, snapshot: { stack, isWhole: BigInt(stack.length) === length, contextSwitches: 0 } };
 }
 
-/** Other data can look like a header. If glibc counts fewer chunks, it is those that border on no mapping or chunk. */
+/**
+ * Other data can look like a header. If glibc counts fewer chunks, it is those that border on no mapping or chunk, or
+ * else the only one whose size is the excess.
+ */
 function withoutLookalikes<Chunk extends Span & { readonly base: bigint }>(
   found: Chunk[],
   { mapped }: Glibc,
@@ -172,8 +175,10 @@ function withoutLookalikes<Chunk extends Span & { readonly base: bigint }>(
   const starts = new Set([...regions.map(({ end }) => end), ...found.map(({ base }) => base)]);
   const ends = new Set([...regions.map(({ start }) => start), ...found.map(({ end }) => end)]);
   const likely = found.filter(({ base, end }) => ends.has(base) || starts.has(end));
-  const bytes = likely.reduce((sum, { base, end }) => sum + Number(end - base), 0);
-  return likely.length === mapped.count && bytes === mapped.bytes ? likely : found;
+  const bytesOf = (chunks: Chunk[]): number => chunks.reduce((sum, { base, end }) => sum + Number(end - base), 0);
+  const excess = bytesOf(found) - mapped.bytes;
+  const others = found.filter((chunk) => bytesOf([chunk]) !== excess);
+  return [likely, others].find((some) => some.length === mapped.count && bytesOf(some) === mapped.bytes) ?? found;
 }
 
 function unreadBytes(bytes: number, first: bigint, target: Process): string {
