@@ -5,23 +5,7 @@ import { tools } from "../../../generated/registry";
 import { toolOf } from "../../../runtime/specs/definition";
 import { root } from "../../support/folders";
 
-const SCALARS = [
-  undefined,
-  null,
-  true,
-  "false",
-  "",
-  "x",
-  "/a",
-  "de ad",
-  "0x10",
-  -1,
-  0,
-  1,
-  0.5,
-  2 ** 31,
-  5n,
-];
+const SCALARS = [undefined, null, true, "false", "", "x", "/a", "de ad", "0x10", -1, 0, 1, 0.5, 2 ** 31, 5n];
 
 /** Values on both sides of each bound, and for a list, map or record, those of each member in a sound one. */
 function probes(field, sound) {
