@@ -103,3 +103,13 @@ describe.each(readdirSync(STORED).filter((name) => /^\d/.test(name)))("the home 
     expect(await server.fail("lua", { script: "notes.keep()" })).toMatch(/notes.ts .*api is 99.*upgrade pagewalk/);
   });
 });
+
+test("a case of format 1 lists its calls, and gives their rows", async () => {
+  const folder = scratchFolder("case");
+  cpSync(join(STORED, "case-1.sqlite"), join(folder, "case.sqlite"));
+  await using server = await startServer(["--case", folder]);
+  const [call] = (await server.call("memory_query", { sql: "SELECT * FROM case_calls" })).rows;
+  expect(call).toMatchObject({ tool: "memory_run_plugin", outcome: "ok", rows: 3 });
+  const input = { sql: "SELECT name, base FROM modules LIMIT 1", results: { modules: call.result_id } };
+  expect((await server.call("memory_query", input)).rows).toEqual([{ name: "tun", base: "0xffffffffc02fa000" }]);
+});
