@@ -19,6 +19,8 @@ export interface Guess {
   readonly registers: Registers;
   /** Frames lie between it and its callee, and cannot be found. */
   readonly isAfterGap?: boolean;
+  /** Words were passed over that point into code which is not at hand. */
+  readonly maySkip?: boolean;
   /** It is where the thread began. */
   readonly isOutermost?: boolean;
 }
@@ -37,9 +39,9 @@ export class Guesser {
     instruction: bigint,
     trial: Trial,
   ): Promise<Guess | undefined> {
-    const caller =
-      this.byFramePointer(state, registers, instruction) ?? (await this.byScan(state, registers, instruction, trial));
-    return caller ? { registers: caller } : this.threadStart(state, registers);
+    const caller = this.byFramePointer(state, registers, instruction);
+    if (caller) return { registers: caller };
+    return (await this.byScan(state, registers, instruction, trial)) ?? this.threadStart(state, registers);
   }
 
   private byFramePointer(state: RegisterState, registers: Registers, instruction: bigint): Registers | undefined {
@@ -57,11 +59,12 @@ export class Guesser {
     if (pc === undefined || session.target.arch.unwinding.followsCall(state.space, pc)) return caller;
     // x64 Windows keeps no chain of frame pointers. On x86 the link itself must be sound, since no alignment helps.
     const saved = caller?.[state.bp] ?? 0n;
+    const isLinked = saved > bp && saved - bp < USUAL_STACK_BYTES;
     const isChained =
-      state.wordBytes === 4
-        ? saved === 0n || (saved > bp && saved - bp < USUAL_STACK_BYTES)
-        : !(session.moduleAt(instruction) instanceof PeModule);
-    return isChained && bp % session.target.arch.unwinding.frameAlignment === 0n ? caller : undefined;
+      state.wordBytes === 4 ? saved === 0n || isLinked : !(session.moduleAt(instruction) instanceof PeModule);
+    // gcc does not align the stack for a callee that it knows to need none.
+    const alignment = isLinked ? BigInt(state.wordBytes) : session.target.arch.unwinding.frameAlignment;
+    return isChained && bp % alignment === 0n ? caller : undefined;
   }
 
   /** The captured words from the stack pointer up. */
@@ -80,10 +83,11 @@ export class Guesser {
     registers: Registers,
     instruction: bigint,
     trial: Trial,
-  ): Promise<Registers | undefined> {
+  ): Promise<Guess | undefined> {
     const { session } = this;
     const { arch, symbols } = session.target;
     const isInMain = symbols.describe(instruction).symbol?.name === "main";
+    let maySkip = false;
     for (const [slot, address] of this.words(state, registers, limits.stack_scan_words * state.wordBytes)) {
       if (!mayBeReturnAddress(session, address)) continue;
       // A small minidump has only the code around each thread's pc, of which its stacks hold many copies.
@@ -93,7 +97,8 @@ export class Guesser {
         hasCode && arch.unwinding.followsCall(state.space, address)
           ? (await this.mayCall(this.calleeBefore(state, address, instruction), instruction)) && found
           : found && this.withoutCode(state, found, isInMain);
-      if (caller && (await trial(caller))) return caller;
+      if (caller && (await trial(caller))) return { registers: caller, maySkip };
+      maySkip ||= !isInMain && arch.unwinding.followsCall(state.space, address) === undefined;
     }
     return undefined;
   }

@@ -57,6 +57,7 @@ interface Cursor {
   readonly followsWildJump?: boolean;
   /** See `Guess`. */
   readonly isAfterGap?: boolean;
+  readonly maySkip?: boolean;
   readonly isOutermost?: boolean;
   /** The walk only tests a guess, and ends where it would need another. */
   readonly isTrial?: boolean;
@@ -173,6 +174,7 @@ export class Unwinder {
       if (!("registers" in next)) return end(next.cut);
       if (next.isAfterGap)
         gap = `${toHex(address)} has no unwind information, so the frames between it and the thread's start are missing`;
+      if (next.maySkip) gap ??= `frames may be missing after ${toHex(address)}, since their code is not at hand`;
       cursor = next;
     }
   }
