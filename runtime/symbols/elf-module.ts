@@ -6,7 +6,7 @@ import { unlessDamaged } from "../formats/go/tables";
 import { entriesOf, wordAt } from "../formats/records";
 import { type AddressSpace, pageCeiling, pageFloor, regionAt } from "../memory/address-space";
 import { decodePointer } from "../memory/values";
-import { ToolError } from "../support/errors";
+import { attempt, ToolError } from "../support/errors";
 import { ElfCodeMap } from "./elf-code-map";
 import { withoutDeletedMark } from "./elf-files";
 import type { ElfLoad } from "./elf-loads";
@@ -83,8 +83,12 @@ export class ElfModule implements LoadedModule {
   }
 
   go(): GoModule | undefined {
-    this.goSearch ??= { found: findGo(this.options.load, this.role === "program", () => this.symbols.sections ?? []) };
-    return this.goSearch.found;
+    // What was recorded of a process that has exited is still named, from its files.
+    this.goSearch ??= attempt(
+      () => ({ found: findGo(this.options.load, this.role === "program", () => this.symbols.sections ?? []) }),
+      (error) => error instanceof ToolError && error.code === "target_gone",
+    );
+    return this.goSearch?.found;
   }
 
   demangledDefinitions(name: string): Definition[] {
