@@ -335,7 +335,10 @@ test("doubt: a signal stack is only a possible leak, beside a sure one", async (
 
 test("doubt: data that looks like a mapped block is no leak, nor is what it holds", async () => {
   await using program = await startNeighbours("lookalike");
-  expect(await heap({ pid: program.pid, view: "leaks" })).toMatchObject({ complete: false, rows: [] });
+  expect(await heap({ pid: program.pid, view: "leaks" })).toMatchObject({ complete: true, used_blocks: 3, rows: [] });
+  // Of the true block's size, it cannot be told from that.
+  await using twin = await startNeighbours("twin");
+  expect(await heap({ pid: twin.pid, view: "leaks" })).toMatchObject({ complete: false, rows: [] });
 });
 
 test("label: a hash table's nodes have the size of their blocks", async () => {
