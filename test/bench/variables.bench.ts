@@ -57,7 +57,12 @@ export default async function (report) {
   report.targets(
     results.flatMap(({ name, own, peer, server }) => [
       { name: `Locals against gdb: ${name}`, value: own / peer, atMost: 1 },
-      { name: `Server's MiB with variables: ${name}`, value: server, atMost: 300 },
+      {
+        name: `Server's MiB with variables: ${name}`,
+        value: server,
+        atMost: 300,
+        format: (value) => `${Math.round(value)} MiB`,
+      },
     ]),
   );
 }
