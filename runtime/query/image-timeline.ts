@@ -3,7 +3,7 @@ import type { LazyRows } from "../contract";
 import type { Source } from "../forensics/evidence/sources";
 import type { ImageSession } from "../forensics/sessions/session";
 import { invalidArgument, messageOf, quoted } from "../support/errors";
-import { eachRow } from "../support/spill-file";
+import { eachRow, heldRows } from "../support/spill-file";
 import type { Os } from "../targets/image/image";
 import type { Row } from "./cells";
 import { pluginRows, type QueryContext } from "./tables";
@@ -27,7 +27,7 @@ const programLoads = (rows: LazyRows<Row>): LazyRows<Row> => {
       summary: `${type} program ${id} ${program}`.trim() + (targets && `, on ${targets}`),
     };
   });
-  return { length: loads.length, slice: (from, to) => loads.slice(from, to), release() {} };
+  return heldRows(loads);
 };
 
 /** A plugin that cannot be read makes the call partial. The rows last as long as `resources`. */

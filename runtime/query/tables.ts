@@ -8,7 +8,7 @@ import type { ServerState } from "../server/state";
 import { asToolError, invalidArgument, quoted, ToolError } from "../support/errors";
 import { pacer } from "../support/pacing";
 import { redactFor } from "../support/secrets/redaction";
-import { eachRow } from "../support/spill-file";
+import { eachRow, heldRows } from "../support/spill-file";
 import { type Column, ColumnSurvey, kindOfField, type Row } from "./cells";
 import type { Table } from "./query";
 
@@ -109,7 +109,7 @@ function caseTables({ case: kept, call }: QueryContext): Table[] {
     const calls = kept
       .calls(showsSecrets)
       .map((row) => redactFor(call, row, showsSecrets ? [] : [{ path: ["arguments"] }]));
-    return { length: calls.length, slice: (from, to) => calls.slice(from, to), release() {} };
+    return heldRows(calls);
   };
   return [
     { name: "case_calls", summary: "The calls in the case. Each result_id still opens.", columns: CALL_COLUMNS, rows },

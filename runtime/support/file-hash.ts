@@ -1,4 +1,5 @@
 import { open } from "node:fs/promises";
+import type { Call } from "../contract";
 
 const CHUNK_BYTES = 1 << 20;
 
@@ -18,4 +19,19 @@ export async function hashFile(
     hasher.update(buffer.subarray(0, bytesRead));
     onChunk(buffer.subarray(0, bytesRead));
   }
+}
+
+/** Reports its progress to the call, against `total` if that is known. */
+export async function hashWithProgress(
+  path: string,
+  call: Call,
+  message: string,
+  total?: number,
+): Promise<{ sha256: string; size: number }> {
+  let size = 0;
+  const sha256 = await hashFile(path, call.signal, ({ length }) => {
+    size += length;
+    call.progress(size, total, message);
+  });
+  return { sha256, size };
 }

@@ -199,3 +199,10 @@ export const mapRows = <From, To>(rows: LazyRows<From>, convert: (row: From) => 
   slice: (start, end) => rows.slice(start, end).map((row) => convert(row)),
   release: () => rows.release(),
 });
+
+/** Rows that are all in memory. Unlike closures made in a handler, these keep none of its session alive. */
+export const heldRows = <Row>(rows: readonly Row[]): LazyRows<Row> => ({
+  length: rows.length,
+  slice: (start, end) => rows.slice(start, end),
+  release() {},
+});

@@ -2,7 +2,7 @@ import type { MemoryAnalyzeImageHandler } from "../../../generated/tools/memory_
 import { obtainSymbols, readinessOf } from "../../forensics/readiness";
 import { openLinuxKernel } from "../../kernel/open-kernel";
 import { asToolError, ToolError } from "../../support/errors";
-import { hashFile } from "../../support/file-hash";
+import { hashWithProgress } from "../../support/file-hash";
 import type { KernelSign } from "../../targets/image/image";
 import type { Host } from "../host";
 
@@ -24,13 +24,10 @@ export const handler: MemoryAnalyzeImageHandler<Host> = async (input, { forensic
   }
   let sha256: string | undefined;
   if (input.hash) {
-    let done = 0;
-    sha256 = await hashFile(path, call.signal, ({ length }) => {
-      done += length;
-      call.progress(done, size, "Hashing the image");
-    });
+    const hashed = await hashWithProgress(path, call, "Hashing the image", size);
+    sha256 = hashed.sha256;
     target.verify();
-    log.recordImageHash({ image_path: path, size: done, sha256 });
+    log.recordImageHash({ image_path: path, size: hashed.size, sha256 });
     if (log.failure) call.warn(log.failure);
   }
   const running = isSelfDescribing ? (await openLinuxKernel(target.image, call)).banner.trim() : undefined;

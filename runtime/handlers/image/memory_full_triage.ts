@@ -1,27 +1,20 @@
 import type { MemoryFullTriageHandler } from "../../../generated/tools/memory_full_triage";
 import { SEVERITIES } from "../../forensics/triage/checks/finding";
 import { runChecks } from "../../forensics/triage/gather";
-import type { RowSet, WireRow } from "../../server/results";
 import { redact } from "../../support/secrets/redaction";
+import { heldRows } from "../../support/spill-file";
 import type { Host } from "../host";
 
 const COMMAND_LINES = [{ path: ["evidence", "command_line"] }];
 // For the counts and the warnings.
 const OTHER_FIELDS_CHARACTERS = 2000;
 
-/** Outside the handler, so that a stored result does not keep the image's session alive. */
-const rowSetOf = (rows: WireRow[]): RowSet => ({
-  length: rows.length,
-  slice: rows.slice.bind(rows),
-  release: () => {},
-});
-
 export const handler: MemoryFullTriageHandler<Host> = async ({ limit, allow_sensitive, ...choice }, context) => {
   const { os, findings, processes, checks, not_seen } = await runChecks(context, choice);
   // The pipeline redacts this reply, but not what is stored for later pages and other tools.
   const stored = findings.map((finding) => redact({ ...finding }, allow_sensitive ? [] : COMMAND_LINES, () => {}));
   const id = context.results.add({
-    rows: rowSetOf(stored),
+    rows: heldRows(stored),
     complete: checks.every(({ status }) => status === "run"),
   });
   const { rows, ...paging } = context.results.page(

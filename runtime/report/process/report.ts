@@ -9,7 +9,7 @@ import type { ModulesRow } from "../../../generated/tools/modules";
 import type { ProcessInfoOutput } from "../../../generated/tools/process_info";
 import type { ReportInput } from "../../../generated/tools/report";
 import { sizeText } from "../../heap/resident";
-import { hashFile } from "../../support/file-hash";
+import { hashWithProgress } from "../../support/file-hash";
 import type { CoreTarget, LiveTarget } from "../../targets/target";
 import { ask, type ReportContext, replyOf, showsSecrets, type Wire, whyOff } from "../calls";
 import { type Content, code, type Facts, facts, folded, leftOut, list, note, numeral, plural, table } from "../html";
@@ -19,11 +19,7 @@ import { type HeapFields, heapHtml } from "./heap";
 import { causeHtml, guiltyFirst, stacksHtml, summarize, waitsHtml } from "./threads";
 
 async function fileFacts(path: string, { call }: ReportContext): Promise<Facts> {
-  let size = 0;
-  const sha256 = await hashFile(path, call.signal, ({ length }) => {
-    size += length;
-    call.progress(size, undefined, "Hashing the file");
-  });
+  const { sha256, size } = await hashWithProgress(path, call, "Hashing the file");
   return { File: code(path), "Its SHA-256": code(sha256), Size: `${numeral(size)} bytes` };
 }
 

@@ -3,7 +3,7 @@ import { limits } from "../../../generated/limits";
 import { type Call, type Tool, toWire } from "../../contract";
 import { newId } from "../../support/collections";
 import { asToolError, messageOf, quoted, ToolError } from "../../support/errors";
-import { hashFile } from "../../support/file-hash";
+import { hashWithProgress } from "../../support/file-hash";
 import { KeyedMutex } from "../../support/pacing";
 import { BUILD_ID, VERSION } from "../../support/self";
 import type { Arguments } from "../policy";
@@ -180,18 +180,14 @@ export class Case {
     return await this.hashing.take(key, call.signal, async () => {
       const known = this.hashes.get(key) ?? this.orWarn(call, () => this.file.hashOf(image));
       if (known) return known;
-      let done = 0;
-      const sha256 = await hashFile(image.path, call.signal, ({ length }) => {
-        done += length;
-        call.progress(done, undefined, "Hashing the image for the case");
-      });
+      const { sha256, size } = await hashWithProgress(image.path, call, "Hashing the image for the case");
       image.verify();
       this.orWarn(call, () => {
         const earlier = this.file.earlierHashes(image.path);
         if (earlier.length > 0 && !earlier.includes(sha256))
           call.warn(`${quoted(image.path)} is not the file that the case saw there before: its SHA-256 differs.`);
         this.hashes.set(key, sha256);
-        this.file.addImage({ ...image, size: done, sha256 });
+        this.file.addImage({ ...image, size, sha256 });
         this.hashes.delete(key);
       });
       return sha256;

@@ -2,7 +2,6 @@
 
 import { statSync } from "node:fs";
 import { limits } from "../../../generated/limits";
-import { descriptorPath } from "../../../native/descriptor-path";
 import { AT_PHDR, ET_EXEC, PT_LOAD, parseElf, type Segment } from "../../formats/elf/elf";
 import { type Region, regionAt } from "../../memory/address-space";
 import { type StoredFile, versionOf } from "../../memory/stored-files";
@@ -15,7 +14,6 @@ import {
   debuginfodKey,
   isDebugOnly,
   type ModuleFiles,
-  moduleFiles,
   type OpenFile,
   openFirst,
 } from "../../symbols/elf-files";
@@ -38,6 +36,7 @@ import {
   startOf,
   WRITTEN_LATER,
 } from "./headers";
+import { dumpModuleFiles } from "./module-files";
 
 const CHUNK_BYTES = 1 << 20;
 const IDLE_MS = 10_000;
@@ -252,23 +251,11 @@ export class Originals {
   }
 
   openModuleFiles({ base, path, buildId }: Pick<Module, "base" | "path" | "buildId">): ModuleFiles {
-    const { files, paths, sysroot } = this.source;
     const { file: original, embedded } = this.byStart.get(base) ?? {};
     const file =
       embedded?.open() ??
       (original && openFirst([original.path], ({ stats }) => versionOf(stats) === versionOf(original.stats)));
-    const found = moduleFiles(
-      file,
-      { path: original?.path ?? path, buildId },
-      paths.sysroot ? [paths.sysroot, ""] : [""],
-      (id) => {
-        files.watch(cachedPath(debuginfodKey(id, "debuginfo")));
-        return [...(paths.exe ? [paths.exe] : []), ...sysroot.find(id, buildIdIn)];
-      },
-    );
-    const permitted = (opened?: OpenFile): OpenFile | undefined =>
-      opened && files.permits(descriptorPath(opened.fd)) ? opened : undefined;
-    return { ...found, debugFile: permitted(found.debugFile), sharedDebugFile: permitted(found.sharedDebugFile) };
+    return dumpModuleFiles(this.source, file, { path: original?.path ?? path, buildId });
   }
 
   missingFiles(module: Module): WantedFile[] {

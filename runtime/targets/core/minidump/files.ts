@@ -1,6 +1,6 @@
 // Finds a minidump's programs, libraries and symbol files. Each is known by its id, whatever its name.
+
 import { dirname, join, posix, win32 } from "node:path";
-import { descriptorPath } from "../../../../native/descriptor-path";
 import { MIN_PAGE_SIZE } from "../../../arch/arch";
 import { breakpadIdOf } from "../../../formats/breakpad-symbols";
 import { type Elf, PT_LOAD, parseElf, readNamedSections } from "../../../formats/elf/elf";
@@ -20,9 +20,7 @@ import {
   hasDwarf,
   isDebugOnly,
   type ModuleFiles,
-  moduleFiles,
   NO_FILES,
-  type OpenFile,
   openFirst,
   withoutDeletedMark,
 } from "../../../symbols/elf-files";
@@ -39,6 +37,7 @@ import {
 } from "../../../symbols/symbol-servers";
 import type { Module } from "../../../symbols/symbols";
 import type { DumpSource } from "../dump";
+import { dumpModuleFiles } from "../module-files";
 import type { ListedModule } from "./modules";
 
 /** A module's own file. An ELF debug file serves too, for all but the code. */
@@ -127,19 +126,11 @@ export class MinidumpFiles {
   }
 
   openModuleFiles(module: Pick<Module, "base" | "path">): ModuleFiles {
-    const { files, paths, sysroot } = this.source;
     const image = this.imageOf(module);
     if (image?.kind !== "elf") return NO_FILES;
     const { path, stats, source } = image.file;
     const file = openFirst([path], (opened) => versionOf(opened.stats) === versionOf(stats));
-    const roots = paths.sysroot ? [paths.sysroot, ""] : [""];
-    const found = moduleFiles(file, { path, buildId: buildIdIn(source) }, roots, (id) => {
-      files.watch(cachedPath(debuginfodKey(id, "debuginfo")));
-      return [...(paths.exe ? [paths.exe] : []), ...sysroot.find(id, buildIdIn)];
-    });
-    const permitted = (opened?: OpenFile): OpenFile | undefined =>
-      opened && files.permits(descriptorPath(opened.fd)) ? opened : undefined;
-    return { ...found, debugFile: permitted(found.debugFile), sharedDebugFile: permitted(found.sharedDebugFile) };
+    return dumpModuleFiles(this.source, file, { path, buildId: buildIdIn(source) });
   }
 
   missingFiles(module: Module): WantedFile[] {
