@@ -1,6 +1,6 @@
 // Generated from specs/plugins/ by `bun run generate`. Do not edit.
 import { z } from "zod";
-import { result } from "../runtime/contract";
+import { result } from "../runtime/codecs";
 
 export const pluginRows = {
   accounts: z.object({

@@ -1,6 +1,6 @@
 // Generated from specs/types/ by `bun run generate`. Do not edit.
 import type { z } from "zod";
-import { argument, result } from "../runtime/contract";
+import { argument, result } from "../runtime/codecs";
 
 export const resultJobState = result.enum(["running", "done", "failed", "cancelled"]);
 

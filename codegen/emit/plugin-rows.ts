@@ -1,5 +1,6 @@
 // generated/plugin-rows.ts: each plugin's row on the wire, and what a builtin plugin takes and yields.
-import { type Field, type Fields, type FieldType, type Model, mapValues } from "../../runtime/specs/model";
+import type { FieldType } from "../../runtime/contract";
+import { type Field, type Fields, type Model, mapValues } from "../../runtime/specs/model";
 import { addConstant, literal, objectLiteral, sourceFile } from "./source-file";
 import { shape } from "./tool-module";
 
@@ -30,7 +31,7 @@ const onWire = (field: Field): Field => (WIDE.includes(field.type) ? { ...field,
 export const pluginRowsModule = ({ plugins }: Model): string =>
   sourceFile("specs/plugins/", (file) => {
     file.addImportDeclaration({ moduleSpecifier: "zod", namedImports: ["z"] });
-    file.addImportDeclaration({ moduleSpecifier: "../runtime/contract", namedImports: ["result"] });
+    file.addImportDeclaration({ moduleSpecifier: "../runtime/codecs", namedImports: ["result"] });
     const rows = plugins.map(({ name, row }) => [
       name,
       { value: shape(mapValues(allOptional(row), onWire), "result", "z.object(", ")") },

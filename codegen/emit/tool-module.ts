@@ -81,17 +81,16 @@ function addHandlerTypes(file: SourceFile, tool: ToolModel): void {
 export function toolModule(tool: ToolModel): string {
   const hasHandler = tool.backend.kind === "handler";
   return sourceFile(tool.file, (file) => {
-    const namedImports = [
-      hasHandler && "type AnyHost",
-      hasOwnCodec(tool.input) && "argument",
-      hasHandler && "type Context",
-      hasHandler && "type Handler",
-      hasHandler && tool.row && "type Rows",
-      [tool.output, tool.row ?? {}].some(hasOwnCodec) && "result",
-      "type Tool",
-    ].filter((used) => typeof used === "string");
+    const namedImports = hasHandler
+      ? ["AnyHost", "Context", "Handler", ...(tool.row ? ["Rows"] : []), "Tool"]
+      : ["Tool"];
     file.addImportDeclaration({ moduleSpecifier: "zod", namedImports: ["z"] });
-    file.addImportDeclaration({ moduleSpecifier: "../../runtime/contract", namedImports });
+    const codecs = [
+      hasOwnCodec(tool.input) && "argument",
+      [tool.output, tool.row ?? {}].some(hasOwnCodec) && "result",
+    ].filter((used) => typeof used === "string");
+    if (codecs.length > 0) file.addImportDeclaration({ moduleSpecifier: "../../runtime/codecs", namedImports: codecs });
+    file.addImportDeclaration({ moduleSpecifier: "../../runtime/contract", isTypeOnly: true, namedImports });
     const shared = new Set(sidesOf(tool).flatMap(([fields, side]) => sharedIn(fields, side)));
     if (shared.size > 0) file.addImportDeclaration({ moduleSpecifier: "../types", namedImports: [...shared] });
 
@@ -121,7 +120,7 @@ export function typesModule({ tools }: Model): string {
   return sourceFile("specs/types/", (file) => {
     const sides = new Set(types.values().map(({ side }) => side));
     file.addImportDeclaration({ moduleSpecifier: "zod", isTypeOnly: true, namedImports: ["z"] });
-    file.addImportDeclaration({ moduleSpecifier: "../runtime/contract", namedImports: [...sides].sort() });
+    file.addImportDeclaration({ moduleSpecifier: "../runtime/codecs", namedImports: [...sides].sort() });
     for (const [name, { field, side }] of types) {
       addConstant(file, {
         name,

@@ -1,6 +1,7 @@
 // Generated from specs/live/children.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
-import { type AnyHost, argument, type Context, type Handler, type Rows, result, type Tool } from "../../runtime/contract";
+import { argument, result } from "../../runtime/codecs";
+import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
 import { resultChildState } from "../types";
 
 const input = z.strictObject({

@@ -1,6 +1,7 @@
 // Generated from specs/triage/memory_dump_process_memory.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
-import { argument, result, type Tool } from "../../runtime/contract";
+import { argument, result } from "../../runtime/codecs";
+import type { Tool } from "../../runtime/contract";
 
 const input = z.strictObject({
   /** A machine's memory image. */

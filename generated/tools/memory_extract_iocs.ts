@@ -1,6 +1,7 @@
 // Generated from specs/triage/memory_extract_iocs.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
-import { type AnyHost, argument, type Context, type Handler, type Rows, result, type Tool } from "../../runtime/contract";
+import { argument, result } from "../../runtime/codecs";
+import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
 
 const input = z.strictObject({
   /** Rows, findings or whole results. An item {result_id} stands for all of that result. */

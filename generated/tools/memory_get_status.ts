@@ -1,6 +1,7 @@
 // Generated from specs/core/memory_get_status.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
-import { type AnyHost, type Context, type Handler, result, type Tool } from "../../runtime/contract";
+import { result } from "../../runtime/codecs";
+import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
 
 const input = z.strictObject({});
 const output = z.object({

@@ -1,6 +1,7 @@
 // Generated from specs/core/report.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
-import { type AnyHost, argument, type Context, type Handler, result, type Tool } from "../../runtime/contract";
+import { argument, result } from "../../runtime/codecs";
+import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
 
 const input = z.strictObject({
   /** A live process. */

@@ -1,5 +1,6 @@
 // Runs the query of an `sql` spec.
-import { type LazyRows, parseInteger, type ResultFields, type Scalar, type SqlBackend, toWire } from "../contract";
+import { toWire } from "../codecs";
+import { type LazyRows, parseInteger, type ResultFields, type Scalar, type SqlBackend } from "../contract";
 import type { Row } from "../query/cells";
 import { runQuery } from "../query/query";
 import { type QueryContext, tablesFor } from "../query/tables";

@@ -1,6 +1,7 @@
 // Converts what a program, script or query gave into the types that its spec declares.
 import type { ErrorCode } from "../../generated/errors";
-import { argument, fromSigned, isRecord, parseInteger, type ResultField, type ResultFields, toWire } from "../contract";
+import { argument, toWire } from "../codecs";
+import { fromSigned, isRecord, parseInteger, type ResultField, type ResultFields } from "../contract";
 import { didYouMean, ToolError } from "../support/errors";
 
 export interface Producer {

@@ -2,7 +2,8 @@
 
 import { z } from "zod";
 import { pluginDefinitions } from "../../generated/plugins";
-import { hexWord, isRecord, parseInteger, wireValue } from "../contract";
+import { hexWord, wireValue } from "../codecs";
+import { isRecord, parseInteger } from "../contract";
 import type { Arguments } from "../server/policy";
 import { currentTools } from "../specs/tool-list";
 import type { ScriptValue, ToolResult } from "./plugins/interface";

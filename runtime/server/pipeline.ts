@@ -2,7 +2,8 @@
 // validate the output, deliver, log.
 import { z } from "zod";
 import { limits } from "../../generated/limits";
-import { argument, type Call, type Rows, type Tool } from "../contract";
+import { argument } from "../codecs";
+import type { Call, Rows, Tool } from "../contract";
 import { refuseBrokenSpec } from "../specs/user-specs";
 import { asToolError, checkChoices, didYouMean, quoted, ToolError } from "../support/errors";
 import { PLATFORM } from "../support/platform";
@@ -128,18 +129,18 @@ export class Pipeline implements InnerCalls {
   }
 
   knows(name: string): boolean {
-    return this.tools().some((known) => known.name === name);
+    return this.named(name) !== undefined;
   }
 
   isOffered(name: string): boolean {
-    const tool = this.tools().find((known) => known.name === name);
+    const tool = this.named(name);
     return tool !== undefined && this.whyNotOffered(tool) === undefined;
   }
 
   /** Throws at once for a call that may not run. */
   admit(name: string, given: unknown, front: Front): AdmittedCall {
     const began = performance.now();
-    const tool = this.tools().find((known) => known.name === name);
+    const tool = this.named(name);
     // An unknown name is the caller's text, which stays out of the log.
     const logged = (): { front: Front; tool: string; duration_ms: number } => ({
       front,
@@ -177,6 +178,10 @@ export class Pipeline implements InnerCalls {
 
   abortAll(): void {
     for (const call of this.running) call.abort(new ToolError("cancelled", "pagewalk is ending", "Start it again"));
+  }
+
+  private named(name: string): Tool | undefined {
+    return this.tools().find((tool) => tool.name === name);
   }
 
   private check(

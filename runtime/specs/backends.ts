@@ -1,11 +1,11 @@
 // The command, lua and sql backends of a spec, and what each gives back.
 import { basename } from "node:path";
-import type { Backend, CommandWord, Returns } from "../contract";
+import type { Backend, CommandWord, FieldType, Returns } from "../contract";
 import { attempt, didYouMean } from "../support/errors";
 import { tokensOf } from "../support/sql-text";
 import type { ToolSpec } from "./format";
 import { COMMAND_OUTPUT, LINE_ROW, LUA_OUTPUT } from "./implied";
-import { type Field, type Fields, type FieldType, mapValues, walkFields } from "./model";
+import { type Field, type Fields, mapValues, walkFields } from "./model";
 import type { Site, Source } from "./source";
 
 type SpecOf<Kind> = Extract<ToolSpec["backend"], { kind: Kind }>;

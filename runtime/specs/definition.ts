@@ -1,7 +1,8 @@
 // From a tool's model to what the pipeline runs. The generator writes the same codecs as source, for their types;
 // test/unit/specs/definition.test.ts holds the two together.
 import { z } from "zod";
-import { argument, type Redaction, result, type Tool } from "../contract";
+import { argument, result } from "../codecs";
+import type { Redaction, Tool } from "../contract";
 import { confinedPaths, type Field, type Fields, mapValues, type ToolModel, walkFields } from "./model";
 
 export const redactionsOf = (fields: Fields): Redaction[] =>

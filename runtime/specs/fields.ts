@@ -1,9 +1,11 @@
 // Turns fields as written into fields of the model, reporting what makes no sense.
-import { argument } from "../contract";
+
+import { argument } from "../codecs";
+import type { FieldType } from "../contract";
 import { didYouMean } from "../support/errors";
 import { type FieldSpec, quantityOf } from "./format";
 import { typedLiteral } from "./literals";
-import { type Field, type Fields, type FieldType, mapValues, walkFields } from "./model";
+import { type Field, type Fields, mapValues, walkFields } from "./model";
 import type { Site, Source } from "./source";
 
 export type SharedTypes = ReadonlyMap<string, Source<FieldSpec>>;

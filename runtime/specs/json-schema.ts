@@ -1,5 +1,6 @@
 // The JSON Schema that tools/list advertises.
-import { type Field, type Fields, type FieldType, isRequired, mapValues, type ToolModel } from "./model";
+import type { FieldType } from "../contract";
+import { type Field, type Fields, isRequired, mapValues, type ToolModel } from "./model";
 
 export interface JsonSchema {
   readonly properties?: Readonly<Record<string, JsonSchema>>;

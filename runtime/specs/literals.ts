@@ -1,5 +1,6 @@
 // Gives defaults and examples, which YAML left as text, the JSON type that their field declares.
-import { argument, isRecord } from "../contract";
+import { argument } from "../codecs";
+import { isRecord } from "../contract";
 import { didYouMean } from "../support/errors";
 import { type Field, type Fields, isRequired, mapValues } from "./model";
 import type { Site } from "./source";

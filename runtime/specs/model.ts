@@ -1,10 +1,10 @@
 // The one description of the tools that every emitter reads.
 
 import type {
-  argument,
   Backend,
   Choice,
   Effect,
+  FieldType,
   Gate,
   Platform,
   PluginBackend,
@@ -12,8 +12,6 @@ import type {
   Workflow,
 } from "../contract";
 import type { FieldSpec, GateDocs, LuaSpec } from "./format";
-
-export type FieldType = keyof typeof argument;
 
 export interface Field {
   readonly type: FieldType;

@@ -6,8 +6,9 @@ import { root } from "../support/folders";
 
 // Each imports only those before it. `native/` comes after `support`, and is for those that follow.
 const ORDER = [
-  ...["contract", "support", "memory", "arch", "formats", "symbols", "targets", "search", "debuginfo", "kernel"],
+  ...["contract", "codecs", "support", "memory", "arch", "formats", "symbols", "targets", "search", "debuginfo"],
   ...[
+    "kernel",
     "debugger",
     "heap",
     "crash",
@@ -43,8 +44,8 @@ const importers = (pattern) => [
 ];
 
 function rankOf(path) {
-  if (path.startsWith("generated/") || path === "package.json") return 0.5;
-  if (path.startsWith("native/")) return 1.5;
+  if (path.startsWith("generated/") || path === "package.json") return 1.5;
+  if (path.startsWith("native/")) return 2.5;
   return ORDER.indexOf(/^runtime\/([^/.]+)/.exec(path)?.[1]);
 }
 

@@ -2,7 +2,8 @@
 
 import { LRUCache } from "lru-cache";
 import { limits } from "../../../generated/limits";
-import { type Call, toWire } from "../../contract";
+import { toWire } from "../../codecs";
+import type { Call } from "../../contract";
 import { messageOf, quoted, ToolError } from "../../support/errors";
 import { KeyedMutex } from "../../support/pacing";
 import type { Engine, EngineStatus, PluginEvent, PluginInfo, PluginRequest, PluginRow, Subject } from "../engine";

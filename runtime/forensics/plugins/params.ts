@@ -2,7 +2,7 @@
 
 import { statSync } from "node:fs";
 import type { z } from "zod";
-import { argument } from "../../contract";
+import { argument } from "../../codecs";
 import { didYouMean, quoted, ToolError } from "../../support/errors";
 import { checkPath, paths } from "../../support/paths";
 import type { Params, PluginInfo, PluginParameter } from "../engine";

@@ -1,6 +1,7 @@
 // What `--case` keeps of a call, and when a kept answer may stand for a new one.
 import { limits } from "../../../generated/limits";
-import { type Call, type Tool, toWire } from "../../contract";
+import { toWire } from "../../codecs";
+import type { Call, Tool } from "../../contract";
 import { newId } from "../../support/collections";
 import { asToolError, messageOf, quoted, ToolError } from "../../support/errors";
 import { hashWithProgress } from "../../support/file-hash";

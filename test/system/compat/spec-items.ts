@@ -1,6 +1,6 @@
 // The part of the contract that comes from the specs, and the spec format itself.
 import { z } from "zod";
-import { argument } from "../../../runtime/contract";
+import { argument } from "../../../runtime/codecs";
 import { fieldFormat, pluginFormat, promptFormat, toolFormat } from "../../../runtime/specs/format";
 import { isRequired } from "../../../runtime/specs/model";
 

@@ -34,7 +34,7 @@ fields:
 
 async function dropIn(more, flags) {
   const files = { "specs/live/probe.yaml": SPEC + more, "specs/types/mount.yaml": MOUNT };
-  const copy = projectCopy([...PARTS, "runtime/contract.ts"], files);
+  const copy = projectCopy([...PARTS, "runtime/contract.ts", "runtime/codecs.ts"], files);
   const model = loadModel(copy);
   const module = join(copy, "generated/tools/probe.ts");
   mkdirSync(join(copy, "generated/tools"), { recursive: true });

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { argument } from "../../../runtime/contract";
+import { argument } from "../../../runtime/codecs";
 import { redact } from "../../../runtime/support/secrets/redaction";
 import { shellQuote } from "../../../runtime/support/shell-words";
 

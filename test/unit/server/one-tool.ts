@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { argument, result } from "../../../runtime/contract";
+import { argument, result } from "../../../runtime/codecs";
 import { callTool } from "../../../runtime/server/mcp/call-tool";
 import { Pipeline } from "../../../runtime/server/pipeline";
 import { parseSettings } from "../../../runtime/server/policy";

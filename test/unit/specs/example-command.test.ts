@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { loadModel } from "../../../codegen/load";
 import { parseCommandLine, specOf } from "../../../runtime/cli/command-line";
 import { toolInput } from "../../../runtime/cli/tool-input";
-import { argument } from "../../../runtime/contract";
+import { argument } from "../../../runtime/codecs";
 import { parseSettings } from "../../../runtime/server/policy";
 import { exampleCommand } from "../../../runtime/specs/example-command";
 import { shellSplit } from "../../../runtime/support/shell-words";
