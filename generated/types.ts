@@ -1,61 +1,62 @@
 // Generated from specs/types/ by `bun run generate`. Do not edit.
 import type { z } from "zod";
 import { argument, result } from "../runtime/codecs";
+import { once } from "../runtime/contract";
 
-export const resultJobState = result.enum(["running", "done", "failed", "cancelled"]);
+export const resultJobState = once(() => result.enum(["running", "done", "failed", "cancelled"]));
 
-export type ResultJobState = z.input<typeof resultJobState>;
+export type ResultJobState = z.input<ReturnType<typeof resultJobState>>;
 
-export const resultJobProgress = result.record({
+export const resultJobProgress = once(() => result.record({
   /** Work done. */
   done: result.number(),
   /** Work in all, if known. */
   total: result.number().optional(),
   /** What it is doing. */
   message: result.text().optional(),
-});
+}));
 
-export type ResultJobProgress = z.input<typeof resultJobProgress>;
+export type ResultJobProgress = z.input<ReturnType<typeof resultJobProgress>>;
 
-export const resultChildState = result.enum(["running", "stopped", "exited"]);
+export const resultChildState = once(() => result.enum(["running", "stopped", "exited"]));
 
-export type ResultChildState = z.input<typeof resultChildState>;
+export type ResultChildState = z.input<ReturnType<typeof resultChildState>>;
 
-export const argumentReadType = argument.enum(["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "bool", "pointer", "cstring", "utf16", "struct"]);
+export const argumentReadType = once(() => argument.enum(["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "bool", "pointer", "cstring", "utf16", "struct"]));
 
-export type ArgumentReadType = z.output<typeof argumentReadType>;
+export type ArgumentReadType = z.output<ReturnType<typeof argumentReadType>>;
 
-export const argumentValueType = argument.enum(["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "bool", "pointer", "cstring", "utf16"]);
+export const argumentValueType = once(() => argument.enum(["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "bool", "pointer", "cstring", "utf16"]));
 
-export type ArgumentValueType = z.output<typeof argumentValueType>;
+export type ArgumentValueType = z.output<ReturnType<typeof argumentValueType>>;
 
-export const argumentStructField = argument.record({
+export const argumentStructField = once(() => argument.record({
   /** Key in the result. */
   name: argument.text({ min: 1, max: 256 }),
   /** cstring and utf16 are inline arrays, and need count. */
-  type: argumentValueType,
+  type: argumentValueType(),
   /** From the struct's start. Default: after the field before, aligned as in C. */
   offset: argument.integer({ max: 16777216 }).optional(),
   /** Makes the field an array of this length. */
   count: argument.integer({ min: 1, max: 65536 }).optional(),
-});
+}));
 
-export type ArgumentStructField = z.output<typeof argumentStructField>;
+export type ArgumentStructField = z.output<ReturnType<typeof argumentStructField>>;
 
-export const argumentScalarType = argument.enum(["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "bool", "pointer"]);
+export const argumentScalarType = once(() => argument.enum(["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "bool", "pointer"]));
 
-export type ArgumentScalarType = z.output<typeof argumentScalarType>;
+export type ArgumentScalarType = z.output<ReturnType<typeof argumentScalarType>>;
 
-export const resultTracedThread = result.record({
+export const resultTracedThread = once(() => result.record({
   /** Thread id. */
   tid: result.pid(),
   /** Thread name. */
   name: result.text(),
-});
+}));
 
-export type ResultTracedThread = z.input<typeof resultTracedThread>;
+export type ResultTracedThread = z.input<ReturnType<typeof resultTracedThread>>;
 
-export const resultVariable = result.record({
+export const resultVariable = once(() => result.record({
   /** The variable or expression. */
   name: result.text(),
   /** Its type. */
@@ -68,11 +69,11 @@ export const resultVariable = result.record({
   missing: result.text().optional(),
   /** Why the value may mislead. */
   note: result.text().optional(),
-});
+}));
 
-export type ResultVariable = z.input<typeof resultVariable>;
+export type ResultVariable = z.input<ReturnType<typeof resultVariable>>;
 
-export const resultFrame = result.record({
+export const resultFrame = once(() => result.record({
   /** The instruction; in a caller, the return address. */
   address: result.address(),
   /** Module that holds it. */
@@ -96,40 +97,40 @@ export const resultFrame = result.record({
   /** Set on a script's frame. */
   language: result.enum(["python"]).optional(),
   /** With backtrace's locals. */
-  variables: result.list(resultVariable).optional(),
-});
+  variables: result.list(resultVariable()).optional(),
+}));
 
-export type ResultFrame = z.input<typeof resultFrame>;
+export type ResultFrame = z.input<ReturnType<typeof resultFrame>>;
 
-export const resultLeakTotal = result.record({
+export const resultLeakTotal = once(() => result.record({
   /** As in the rows. */
   kind: result.text(),
   /** Each byte counts under one kind. */
   bytes: result.integer(),
   /** Allocations. */
   blocks: result.integer(),
-});
+}));
 
-export type ResultLeakTotal = z.input<typeof resultLeakTotal>;
+export type ResultLeakTotal = z.input<ReturnType<typeof resultLeakTotal>>;
 
-export const resultValgrindStack = result.record({
+export const resultValgrindStack = once(() => result.record({
   /** What happened here. */
   label: result.text(),
   /** Innermost first. */
-  frames: result.list(resultFrame),
-});
+  frames: result.list(resultFrame()),
+}));
 
-export type ResultValgrindStack = z.input<typeof resultValgrindStack>;
+export type ResultValgrindStack = z.input<ReturnType<typeof resultValgrindStack>>;
 
-export const resultSeverity = result.enum(["info", "low", "medium", "high", "critical"]);
+export const resultSeverity = once(() => result.enum(["info", "low", "medium", "high", "critical"]));
 
-export type ResultSeverity = z.input<typeof resultSeverity>;
+export type ResultSeverity = z.input<ReturnType<typeof resultSeverity>>;
 
-export const resultFindingKind = result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "preloaded_library", "deleted_library", "temporary_library", "temporary_program", "deleted_script", "socket_shell", "service_shell", "root_account", "open_account", "cron_entry", "packet_socket", "ebpf_program", "kernel_hook", "unsigned_module", "suspicious_connection", "suspicious_listener", "suspicious_command"]);
+export const resultFindingKind = once(() => result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "preloaded_library", "deleted_library", "temporary_library", "temporary_program", "deleted_script", "socket_shell", "service_shell", "root_account", "open_account", "cron_entry", "packet_socket", "ebpf_program", "kernel_hook", "unsigned_module", "suspicious_connection", "suspicious_listener", "suspicious_command"]));
 
-export type ResultFindingKind = z.input<typeof resultFindingKind>;
+export type ResultFindingKind = z.input<ReturnType<typeof resultFindingKind>>;
 
-export const resultFindingEvidence = result.record({
+export const resultFindingEvidence = once(() => result.record({
   /** Parent's id. */
   ppid: result.integer().optional(),
   /** Parent's name. */
@@ -198,15 +199,15 @@ export const resultFindingEvidence = result.record({
   remote_port: result.integer().optional(),
   /** Of the socket. */
   state: result.text().optional(),
-});
+}));
 
-export type ResultFindingEvidence = z.input<typeof resultFindingEvidence>;
+export type ResultFindingEvidence = z.input<ReturnType<typeof resultFindingEvidence>>;
 
-export const resultFinding = result.record({
+export const resultFinding = once(() => result.record({
   /** What was found. */
-  kind: resultFindingKind,
+  kind: resultFindingKind(),
   /** How strongly it suggests an intrusion. */
-  severity: resultSeverity,
+  severity: resultSeverity(),
   /** The process. */
   pid: result.integer().optional(),
   /** Its name. */
@@ -214,12 +215,12 @@ export const resultFinding = result.record({
   /** Why it is reported. */
   summary: result.text(),
   /** The facts behind it. */
-  evidence: resultFindingEvidence,
-});
+  evidence: resultFindingEvidence(),
+}));
 
-export type ResultFinding = z.input<typeof resultFinding>;
+export type ResultFinding = z.input<ReturnType<typeof resultFinding>>;
 
-export const resultPluginSource = result.record({
+export const resultPluginSource = once(() => result.record({
   /** Engine that gave the rows. */
   engine: result.text(),
   /** Its version. */
@@ -228,11 +229,11 @@ export const resultPluginSource = result.record({
   plugin: result.text(),
   /** Why another engine was passed over. */
   fallback_reason: result.text().optional(),
-});
+}));
 
-export type ResultPluginSource = z.input<typeof resultPluginSource>;
+export type ResultPluginSource = z.input<ReturnType<typeof resultPluginSource>>;
 
-export const resultCheckReport = result.record({
+export const resultCheckReport = once(() => result.record({
   /** Name of the check. */
   check: result.text(),
   /** Only a check that was run can rule anything out. */
@@ -240,12 +241,12 @@ export const resultCheckReport = result.record({
   /** What was missing. */
   reason: result.text().optional(),
   /** Where its rows came from. */
-  sources: result.list(resultPluginSource),
-});
+  sources: result.list(resultPluginSource()),
+}));
 
-export type ResultCheckReport = z.input<typeof resultCheckReport>;
+export type ResultCheckReport = z.input<ReturnType<typeof resultCheckReport>>;
 
-export const resultHookState = result.record({
+export const resultHookState = once(() => result.record({
   /** From hook_add. */
   hook_id: result.integer(),
   /** As it was given. */
@@ -262,17 +263,17 @@ export const resultHookState = result.record({
   dropped: result.integer(),
   /** Rows still in its ring. */
   unread: result.integer(),
-});
+}));
 
-export type ResultHookState = z.input<typeof resultHookState>;
+export type ResultHookState = z.input<ReturnType<typeof resultHookState>>;
 
-export const resultPageRange = result.record({
+export const resultPageRange = once(() => result.record({
   /** First byte. */
   start: result.address(),
   /** Exclusive. */
   end: result.address(),
   /** Such as r-x. */
   perms: result.text(),
-});
+}));
 
-export type ResultPageRange = z.input<typeof resultPageRange>;
+export type ResultPageRange = z.input<ReturnType<typeof resultPageRange>>;

@@ -325,3 +325,12 @@ export const fromSigned = <Value>(value: Value): Value | bigint =>
 
 /** A value whose type is named by another argument, so it is converted later. */
 export type Scalar = string | number | boolean | bigint;
+
+/** Makes a value at its first use. Making every schema at start-up would take most of a short command's time. */
+export function once<Value>(make: () => Value): () => Value {
+  let made: { readonly value: Value } | undefined;
+  return () => {
+    made ??= { value: make() };
+    return made.value;
+  };
+}

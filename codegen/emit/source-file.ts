@@ -33,6 +33,7 @@ export function addConstant(file: SourceFile, { isExported = true, ...declaratio
 export interface Member {
   readonly doc?: string;
   readonly value: string | WriterFunction;
+  readonly isGetter?: boolean;
 }
 
 /** An object literal with one commented member a line, between `before` and `after`. */
@@ -41,12 +42,12 @@ export function objectLiteral(members: Readonly<Record<string, Member>>, before 
     if (Object.keys(members).length === 0) return void writer.write(`${before}{}${after}`);
     writer.write(`${before}{`).newLine();
     writer.setIndentationLevel(writer.getIndentationLevel() + 1);
-    for (const [name, { doc, value }] of Object.entries(members)) {
+    for (const [name, { doc, value, isGetter }] of Object.entries(members)) {
       if (doc) writer.writeLine(`/** ${doc.replaceAll("*/", "* /").replace(/\s+/g, " ")} */`);
-      writer.write(`${name}: `);
+      writer.write(isGetter ? `get ${name}() { return ` : `${name}: `);
       if (typeof value === "string") writer.write(value);
       else value(writer);
-      writer.write(",").newLine();
+      writer.write(isGetter ? "; }," : ",").newLine();
     }
     writer.setIndentationLevel(writer.getIndentationLevel() - 1);
     writer.write(`}${after}`);

@@ -14,7 +14,7 @@ function codec(field: Field, side: Side): WriterFunction {
   const { min, max } = field;
   const bounds = side === "argument" && (min ?? max) !== undefined ? literal({ min, max }) : "";
   return (writer) => {
-    if (field.shared) writer.write(sharedName(field.shared, side));
+    if (field.shared) writer.write(`${sharedName(field.shared, side)}()`);
     else {
       writer.write(`${side}.${field.type}(`);
       if (field.values) writer.write(literal(field.values));
@@ -33,6 +33,14 @@ export const shape = (fields: Fields, side: Side, before = "", after = ""): Writ
     before,
     after,
   );
+
+const deferred =
+  (value: WriterFunction): WriterFunction =>
+  (writer) => {
+    writer.write("once(() => ");
+    value(writer);
+    writer.write(")");
+  };
 
 const isEmpty = (fields: Fields): boolean => Object.keys(fields).length === 0;
 
@@ -54,20 +62,20 @@ function definition(tool: ToolModel): WriterFunction {
   return objectLiteral({
     ...mapValues(factsOf(tool), (fact) => ({ value: literal(fact) })),
     ...(backend.kind === "plugin" && { backend: { value: pluginBackend(backend, true) } }),
-    input: { value: "input" },
-    output: { value: "output" },
-    ...(tool.row && { row: { value: "row" } }),
+    input: { value: "input()", isGetter: true },
+    output: { value: "output()", isGetter: true },
+    ...(tool.row && { row: { value: "row()", isGetter: true } }),
   });
 }
 
 function addHandlerTypes(file: SourceFile, tool: ToolModel): void {
   const name = pascalCase(tool.name);
-  const fields = isEmpty(tool.output) && tool.row ? [] : ["z.input<typeof output>"];
+  const fields = isEmpty(tool.output) && tool.row ? [] : ["z.input<ReturnType<typeof output>>"];
   const rows = tool.row ? [`{ rows: Rows<${name}Row> }`] : [];
   const context = `Context<Host, ${tool.targets.map(literal).join(" | ")}>`;
   file.addTypeAliases([
-    { isExported: true, name: `${name}Input`, type: "z.output<typeof input>" },
-    ...(tool.row ? [{ isExported: true, name: `${name}Row`, type: "z.input<typeof row>" }] : []),
+    { isExported: true, name: `${name}Input`, type: "z.output<ReturnType<typeof input>>" },
+    ...(tool.row ? [{ isExported: true, name: `${name}Row`, type: "z.input<ReturnType<typeof row>>" }] : []),
     { isExported: true, name: `${name}Output`, type: [...fields, ...rows].join(" & ") },
     {
       isExported: true,
@@ -81,23 +89,22 @@ function addHandlerTypes(file: SourceFile, tool: ToolModel): void {
 export function toolModule(tool: ToolModel): string {
   const hasHandler = tool.backend.kind === "handler";
   return sourceFile(tool.file, (file) => {
-    const namedImports = hasHandler
-      ? ["AnyHost", "Context", "Handler", ...(tool.row ? ["Rows"] : []), "Tool"]
-      : ["Tool"];
+    const types = hasHandler ? ["AnyHost", "Context", "Handler", ...(tool.row ? ["Rows"] : []), "Tool"] : ["Tool"];
+    const namedImports = ["once", ...types.map((type) => `type ${type}`)];
     file.addImportDeclaration({ moduleSpecifier: "zod", namedImports: ["z"] });
     const codecs = [
       hasOwnCodec(tool.input) && "argument",
       [tool.output, tool.row ?? {}].some(hasOwnCodec) && "result",
     ].filter((used) => typeof used === "string");
     if (codecs.length > 0) file.addImportDeclaration({ moduleSpecifier: "../../runtime/codecs", namedImports: codecs });
-    file.addImportDeclaration({ moduleSpecifier: "../../runtime/contract", isTypeOnly: true, namedImports });
+    file.addImportDeclaration({ moduleSpecifier: "../../runtime/contract", namedImports });
     const shared = new Set(sidesOf(tool).flatMap(([fields, side]) => sharedIn(fields, side)));
     if (shared.size > 0) file.addImportDeclaration({ moduleSpecifier: "../types", namedImports: [...shared] });
 
     const addSchema = (name: string, fields: Fields, side: Side): void => {
       const isFreeForm = name === "row" && isEmpty(fields);
       const maker = side === "argument" ? "z.strictObject(" : isFreeForm ? "z.looseObject(" : "z.object(";
-      addConstant(file, { name, isExported: false, initializer: shape(fields, side, maker, ")") });
+      addConstant(file, { name, isExported: false, initializer: deferred(shape(fields, side, maker, ")")) });
     };
     addSchema("input", tool.input, "argument");
     addSchema("output", tool.output, "result");
@@ -109,7 +116,6 @@ export function toolModule(tool: ToolModel): string {
 
 export function typesModule({ tools }: Model): string {
   const types = new Map<string, { field: Field; side: Side }>();
-  // Members first, since a constant must come before its use.
   const collect = (fields: Fields, side: Side): void => {
     for (const field of Object.values(fields)) {
       collect(membersOf(field), side);
@@ -121,13 +127,14 @@ export function typesModule({ tools }: Model): string {
     const sides = new Set(types.values().map(({ side }) => side));
     file.addImportDeclaration({ moduleSpecifier: "zod", isTypeOnly: true, namedImports: ["z"] });
     file.addImportDeclaration({ moduleSpecifier: "../runtime/codecs", namedImports: [...sides].sort() });
+    file.addImportDeclaration({ moduleSpecifier: "../runtime/contract", namedImports: ["once"] });
     for (const [name, { field, side }] of types) {
       addConstant(file, {
         name,
-        initializer: codec({ ...field, shared: undefined, optional: false, default: undefined }, side),
+        initializer: deferred(codec({ ...field, shared: undefined, optional: false, default: undefined }, side)),
       });
       // The form that a handler gets or returns.
-      const type = `z.${side === "argument" ? "output" : "input"}<typeof ${name}>`;
+      const type = `z.${side === "argument" ? "output" : "input"}<ReturnType<typeof ${name}>>`;
       file.addTypeAlias({ isExported: true, name: pascalCase(name), type });
     }
   });

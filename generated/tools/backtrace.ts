@@ -1,10 +1,10 @@
 // Generated from specs/debug/backtrace.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultFrame } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -29,9 +29,9 @@ const input = z.strictObject({
   allow_sensitive: argument.bool().optional(),
   /** Allows downloading symbols. */
   allow_network: argument.bool().optional(),
-});
-const output = z.object({});
-const row = z.object({
+}));
+const output = once(() => z.object({}));
+const row = once(() => z.object({
   /** The first thread with this stack. */
   tid: result.integer().optional(),
   /** That thread's name. */
@@ -49,13 +49,13 @@ const row = z.object({
   /** It holds Python's global interpreter lock. */
   holds_gil: result.bool().optional(),
   /** Innermost first. */
-  frames: result.list(resultFrame),
+  frames: result.list(resultFrame()),
   /** Why the stack ends early. */
   cut: result.text().optional(),
-});
+}));
 
-export type BacktraceInput = z.output<typeof input>;
-export type BacktraceRow = z.input<typeof row>;
+export type BacktraceInput = z.output<ReturnType<typeof input>>;
+export type BacktraceRow = z.input<ReturnType<typeof row>>;
 export type BacktraceOutput = { rows: Rows<BacktraceRow> };
 export type BacktraceHandler<Host extends AnyHost> = Handler<BacktraceInput, BacktraceOutput, Context<Host, "live" | "core">>;
 
@@ -74,7 +74,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/debug/breakpoint.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** Process id. */
   pid: argument.pid(),
   /** Default is add with address, otherwise list. */
@@ -36,8 +36,8 @@ const input = z.strictObject({
   allow_sensitive: argument.bool().optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Of the one added. */
   id: result.integer().optional(),
   /** The one added has no address yet. */
@@ -63,8 +63,8 @@ const output = z.object({
   logged: result.integer().optional(),
   /** Oldest records that the full log has discarded. */
   dropped: result.integer().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** For remove. */
   id: result.integer(),
   /** As it was given. */
@@ -85,11 +85,11 @@ const row = z.object({
   pending: result.bool().optional(),
   /** What could not be resolved. */
   problem: result.text().optional(),
-});
+}));
 
-export type BreakpointInput = z.output<typeof input>;
-export type BreakpointRow = z.input<typeof row>;
-export type BreakpointOutput = z.input<typeof output> & { rows: Rows<BreakpointRow> };
+export type BreakpointInput = z.output<ReturnType<typeof input>>;
+export type BreakpointRow = z.input<ReturnType<typeof row>>;
+export type BreakpointOutput = z.input<ReturnType<typeof output>> & { rows: Rows<BreakpointRow> };
 export type BreakpointHandler<Host extends AnyHost> = Handler<BreakpointInput, BreakpointOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -107,7 +107,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/instrument/call_function.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
   /** The function: symbol, module!symbol, module+offset or 0x hex. */
@@ -22,8 +22,8 @@ const input = z.strictObject({
   timeout_seconds: argument.number({ min: 0.01, max: 35 }).prefault(5),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The result; absent for void or a null string. 64-bit integers are decimal text. */
   value: result.value().optional(),
   /** The thread that ran it. */
@@ -39,10 +39,10 @@ const output = z.object({
     /** Those before the first NUL, if they are text. */
     text: result.text().optional(),
   })).optional(),
-});
+}));
 
-export type CallFunctionInput = z.output<typeof input>;
-export type CallFunctionOutput = z.input<typeof output>;
+export type CallFunctionInput = z.output<ReturnType<typeof input>>;
+export type CallFunctionOutput = z.input<ReturnType<typeof output>>;
 export type CallFunctionHandler<Host extends AnyHost> = Handler<CallFunctionInput, CallFunctionOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -60,6 +60,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/live/child_io.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultChildState } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A pid from run. */
   pid: argument.pid(),
   /** Text for its stdin. No newline is added. */
@@ -17,8 +17,8 @@ const input = z.strictObject({
   wait_for: argument.text({ min: 1, max: 4096 }).optional(),
   /** Longest wait. Default 10 with wait_for, otherwise 0.2. */
   wait_seconds: argument.number({ max: 40 }).optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** New output, as UTF-8. */
   stdout: result.text(),
   /** With tty, stdout is the whole screen as it looks now. */
@@ -26,7 +26,7 @@ const output = z.object({
   /** New error output. */
   stderr: result.text(),
   /** stopped means attached or stopped by a signal. */
-  state: resultChildState,
+  state: resultChildState(),
   /** If it exited by itself. */
   exit_code: result.integer().optional(),
   /** The signal or Windows exception that ended it. */
@@ -39,10 +39,10 @@ const output = z.object({
   dropped_bytes: result.integer().optional(),
   /** Input queued until the program reads. */
   pending_input_bytes: result.integer().optional(),
-});
+}));
 
-export type ChildIoInput = z.output<typeof input>;
-export type ChildIoOutput = z.input<typeof output>;
+export type ChildIoInput = z.output<ReturnType<typeof input>>;
+export type ChildIoOutput = z.input<ReturnType<typeof output>>;
 export type ChildIoHandler<Host extends AnyHost> = Handler<ChildIoInput, ChildIoOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -60,6 +60,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/debug/core_dump.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
   /** Also read skipped pages. This grows the process. */
@@ -12,8 +12,8 @@ const input = z.strictObject({
   delete_cores: argument.list(argument.text({ max: 4096 }), { max: 1000 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The file, in pagewalk's home folder. Pass it as core_path. */
   path: result.path(),
   /** The same file as an artifact. */
@@ -24,10 +24,10 @@ const output = z.object({
   sha256: result.text(),
   /** Threads saved. */
   thread_count: result.integer(),
-});
+}));
 
-export type CoreDumpInput = z.output<typeof input>;
-export type CoreDumpOutput = z.input<typeof output>;
+export type CoreDumpInput = z.output<ReturnType<typeof input>>;
+export type CoreDumpOutput = z.input<ReturnType<typeof output>>;
 export type CoreDumpHandler<Host extends AnyHost> = Handler<CoreDumpInput, CoreDumpOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -45,6 +45,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

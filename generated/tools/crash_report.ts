@@ -1,10 +1,10 @@
 // Generated from specs/debug/crash_report.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultFrame, resultVariable } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -17,8 +17,8 @@ const input = z.strictObject({
   allow_sensitive: argument.bool().optional(),
   /** Allows downloading symbols. */
   allow_network: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The likely cause. not_crashed may still be a hang. */
   cause: result.enum(["null_dereference", "stack_overflow", "bad_jump", "read_only_write", "non_canonical_address", "invalid_access", "bus_error", "division_by_zero", "arithmetic_error", "illegal_instruction", "trap", "assertion_failure", "heap_corruption", "buffer_overflow", "invalid_parameter", "uncaught_exception", "rust_panic", "go_panic", "go_fatal_error", "abort", "signal_sent", "deadlock", "not_crashed", "unknown"]),
   /** The source expression that held the bad value, if that is certain. */
@@ -30,11 +30,11 @@ const output = z.object({
   /** Equal for the same bug in other runs and builds. */
   signature: result.text().optional(),
   /** The innermost frame outside system libraries and language runtimes. */
-  own_frame: resultFrame.optional(),
+  own_frame: resultFrame().optional(),
   /** Text of own_frame's line. */
   source: result.text().optional(),
   /** own_frame's arguments and locals. */
-  variables: result.list(resultVariable).optional(),
+  variables: result.list(resultVariable()).optional(),
   /** Such as SIGSEGV. */
   signal: result.text().optional(),
   /** In a Windows minidump. */
@@ -46,7 +46,7 @@ const output = z.object({
   /** The memory that could not be accessed. */
   fault_address: result.address().optional(),
   /** The top of that thread's stack. */
-  frames: result.list(resultFrame).optional(),
+  frames: result.list(resultFrame()).optional(),
   /** The stack goes on; see backtrace. */
   more_frames: result.bool().optional(),
   /** Instructions, the first being the one at which it stopped. */
@@ -72,10 +72,10 @@ const output = z.object({
     /** Function and line in the program's own code. */
     at: result.text().optional(),
   })).optional(),
-});
+}));
 
-export type CrashReportInput = z.output<typeof input>;
-export type CrashReportOutput = z.input<typeof output>;
+export type CrashReportInput = z.output<ReturnType<typeof input>>;
+export type CrashReportOutput = z.input<ReturnType<typeof output>>;
 export type CrashReportHandler<Host extends AnyHost> = Handler<CrashReportInput, CrashReportOutput, Context<Host, "live" | "core">>;
 
 export const tool: Tool = {
@@ -93,6 +93,6 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,22 +1,22 @@
 // Generated from specs/debug/detach.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultTracedThread } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The threads let go. */
-  threads: result.list(resultTracedThread),
+  threads: result.list(resultTracedThread()),
   /** Followed descendants let go with it. */
   children: result.list(result.pid()).optional(),
-});
+}));
 
-export type DetachInput = z.output<typeof input>;
-export type DetachOutput = z.input<typeof output>;
+export type DetachInput = z.output<ReturnType<typeof input>>;
+export type DetachOutput = z.input<ReturnType<typeof output>>;
 export type DetachHandler<Host extends AnyHost> = Handler<DetachInput, DetachOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -34,6 +34,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

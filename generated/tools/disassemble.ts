@@ -1,9 +1,9 @@
 // Generated from specs/debug/disassemble.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -24,12 +24,12 @@ const input = z.strictObject({
   filter: argument.text({ max: 1024 }).optional(),
   /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Just after the last instruction. */
   next_address: result.address(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Where the instruction starts. */
   address: result.address(),
   /** The function that holds it. */
@@ -38,11 +38,11 @@ const row = z.object({
   hex: result.bytes(),
   /** The instruction, then <what it refers to>. A byte that starts none is (bad). */
   text: result.text(),
-});
+}));
 
-export type DisassembleInput = z.output<typeof input>;
-export type DisassembleRow = z.input<typeof row>;
-export type DisassembleOutput = z.input<typeof output> & { rows: Rows<DisassembleRow> };
+export type DisassembleInput = z.output<ReturnType<typeof input>>;
+export type DisassembleRow = z.input<ReturnType<typeof row>>;
+export type DisassembleOutput = z.input<ReturnType<typeof output>> & { rows: Rows<DisassembleRow> };
 export type DisassembleHandler<Host extends AnyHost> = Handler<DisassembleInput, DisassembleOutput, Context<Host, "live" | "core" | "image_memory">>;
 
 export const tool: Tool = {
@@ -60,7 +60,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

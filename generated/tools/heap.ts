@@ -1,9 +1,9 @@
 // Generated from specs/debug/heap.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -26,8 +26,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The answer in a sentence or two. */
   summary: result.text(),
   /** glibc, or the one that is used in its place. */
@@ -56,8 +56,8 @@ const output = z.object({
   held_ms: result.integer().optional(),
   /** For since. */
   snapshot_id: result.text().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** A class, a type, or size and content; or the damage. */
   label: result.text(),
   /** Blocks. */
@@ -72,11 +72,11 @@ const row = z.object({
   held_by: result.text().optional(),
   /** The block whose overrun would do this damage. */
   block_before: result.address().optional(),
-});
+}));
 
-export type HeapInput = z.output<typeof input>;
-export type HeapRow = z.input<typeof row>;
-export type HeapOutput = z.input<typeof output> & { rows: Rows<HeapRow> };
+export type HeapInput = z.output<ReturnType<typeof input>>;
+export type HeapRow = z.input<ReturnType<typeof row>>;
+export type HeapOutput = z.input<ReturnType<typeof output>> & { rows: Rows<HeapRow> };
 export type HeapHandler<Host extends AnyHost> = Handler<HeapInput, HeapOutput, Context<Host, "live" | "core">>;
 
 export const tool: Tool = {
@@ -94,7 +94,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/instrument/heap_profile.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultFrame } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
   /** How long to watch. */
@@ -23,8 +23,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Allocated meanwhile, and not freed. */
   live_bytes: result.integer(),
   /** The same in blocks. */
@@ -47,8 +47,8 @@ const output = z.object({
   pprof_path: result.path().optional(),
   /** With save. */
   folded_path: result.path().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Not freed by the end. */
   live_bytes: result.integer(),
   /** The same in blocks. */
@@ -66,12 +66,12 @@ const row = z.object({
   /** The stack goes on past max_frames. */
   more_frames: result.bool().optional(),
   /** Innermost first, from the caller of malloc, operator new or Rust's allocator. */
-  frames: result.list(resultFrame),
-});
+  frames: result.list(resultFrame()),
+}));
 
-export type HeapProfileInput = z.output<typeof input>;
-export type HeapProfileRow = z.input<typeof row>;
-export type HeapProfileOutput = z.input<typeof output> & { rows: Rows<HeapProfileRow> };
+export type HeapProfileInput = z.output<ReturnType<typeof input>>;
+export type HeapProfileRow = z.input<ReturnType<typeof row>>;
+export type HeapProfileOutput = z.input<ReturnType<typeof output>> & { rows: Rows<HeapProfileRow> };
 export type HeapProfileHandler<Host extends AnyHost> = Handler<HeapProfileInput, HeapProfileOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -89,7 +89,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

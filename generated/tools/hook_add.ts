@@ -1,9 +1,9 @@
 // Generated from specs/instrument/hook_add.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
   /** The function's first instruction, such as libc!send or ws2_32!send. */
@@ -51,18 +51,18 @@ const input = z.strictObject({
   convention: argument.enum(["system_v", "microsoft"]).optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** For hook_read and hook_remove. */
   hook_id: result.integer(),
   /** The resolved address. */
   address: result.address(),
   /** Its parameters and result, with debug information. */
   signature: result.text().optional(),
-});
+}));
 
-export type HookAddInput = z.output<typeof input>;
-export type HookAddOutput = z.input<typeof output>;
+export type HookAddInput = z.output<ReturnType<typeof input>>;
+export type HookAddOutput = z.input<ReturnType<typeof output>>;
 export type HookAddHandler<Host extends AnyHost> = Handler<HookAddInput, HookAddOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -80,6 +80,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

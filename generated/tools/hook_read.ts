@@ -1,10 +1,10 @@
 // Generated from specs/instrument/hook_read.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultHookState } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** Process id. */
   pid: argument.pid(),
   /** Default is every hook of the process. */
@@ -17,8 +17,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Rows made since hook_add. */
   captured: result.integer(),
   /** Calls since hook_add for which there was no room. */
@@ -26,9 +26,9 @@ const output = z.object({
   /** Rows left for the next hook_read. */
   unread: result.integer(),
   /** The hooks that these figures add up. */
-  hooks: result.list(resultHookState),
-});
-const row = z.object({
+  hooks: result.list(resultHookState()),
+}));
+const row = once(() => z.object({
   /** Orders the rows of all hooks in the process. */
   sequence: result.integer(),
   /** On exit, the newest sequence when the call began. */
@@ -71,11 +71,11 @@ const row = z.object({
   unreadable: result.list(result.text()).optional(),
   /** The exit could not be caught safely, so it has no result or data. */
   entry_only: result.bool().optional(),
-});
+}));
 
-export type HookReadInput = z.output<typeof input>;
-export type HookReadRow = z.input<typeof row>;
-export type HookReadOutput = z.input<typeof output> & { rows: Rows<HookReadRow> };
+export type HookReadInput = z.output<ReturnType<typeof input>>;
+export type HookReadRow = z.input<ReturnType<typeof row>>;
+export type HookReadOutput = z.input<ReturnType<typeof output>> & { rows: Rows<HookReadRow> };
 export type HookReadHandler<Host extends AnyHost> = Handler<HookReadInput, HookReadOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -93,7 +93,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

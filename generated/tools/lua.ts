@@ -1,9 +1,9 @@
 // Generated from specs/script/lua.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -28,16 +28,16 @@ const input = z.strictObject({
   allow_network: argument.bool().optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** What it returns; several values as a list. Integers beyond 2^53 are 0x text. */
   result: result.value().optional(),
   /** What it printed. */
   output: result.text(),
-});
+}));
 
-export type LuaInput = z.output<typeof input>;
-export type LuaOutput = z.input<typeof output>;
+export type LuaInput = z.output<ReturnType<typeof input>>;
+export type LuaOutput = z.input<ReturnType<typeof output>>;
 export type LuaHandler<Host extends AnyHost> = Handler<LuaInput, LuaOutput, Context<Host, "none" | "live" | "core" | "image_memory">>;
 
 export const tool: Tool = {
@@ -55,6 +55,6 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/instrument/mem_alloc.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
   /** Bytes; rounded up to whole pages. */
@@ -14,16 +14,16 @@ const input = z.strictObject({
   address: argument.address().optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The first byte. */
   address: result.address(),
   /** Bytes allocated. */
   length: result.integer(),
-});
+}));
 
-export type MemAllocInput = z.output<typeof input>;
-export type MemAllocOutput = z.input<typeof output>;
+export type MemAllocInput = z.output<ReturnType<typeof input>>;
+export type MemAllocOutput = z.input<ReturnType<typeof output>>;
 export type MemAllocHandler<Host extends AnyHost> = Handler<MemAllocInput, MemAllocOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -41,6 +41,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/live/mem_chain.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { argumentReadType, argumentStructField } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -20,11 +20,11 @@ const input = z.strictObject({
   /** One for each pointer; may be negative. */
   offsets: argument.list(argument.offset(), { max: 256 }),
   /** What to read at the end. Without it only the address is found. */
-  type: argumentReadType.optional(),
+  type: argumentReadType().optional(),
   /** The members of a struct to read there. */
-  fields: argument.list(argumentStructField, { min: 1, max: 256 }).optional(),
-});
-const output = z.object({
+  fields: argument.list(argumentStructField(), { min: 1, max: 256 }).optional(),
+}));
+const output = once(() => z.object({
   /** One for each offset. */
   steps: result.list(result.record({
     /** Where the pointer was read. */
@@ -38,10 +38,10 @@ const output = z.object({
   address: result.address(),
   /** What lies there. */
   value: result.value().optional(),
-});
+}));
 
-export type MemChainInput = z.output<typeof input>;
-export type MemChainOutput = z.input<typeof output>;
+export type MemChainInput = z.output<ReturnType<typeof input>>;
+export type MemChainOutput = z.input<ReturnType<typeof output>>;
 export type MemChainHandler<Host extends AnyHost> = Handler<MemChainInput, MemChainOutput, Context<Host, "live" | "core" | "image_memory">>;
 
 export const tool: Tool = {
@@ -59,6 +59,6 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/instrument/mem_free.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultPageRange } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
   /** As mem_alloc returned it. */
@@ -13,8 +13,8 @@ const input = z.strictObject({
   length: argument.integer({ min: 1 }).optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The first byte freed. */
   address: result.address(),
   /** Bytes freed. */
@@ -22,11 +22,11 @@ const output = z.object({
   /** The previous permissions, if all pages had the same. */
   perms: result.text().optional(),
   /** The previous permissions, if they differed. */
-  ranges: result.list(resultPageRange).optional(),
-});
+  ranges: result.list(resultPageRange()).optional(),
+}));
 
-export type MemFreeInput = z.output<typeof input>;
-export type MemFreeOutput = z.input<typeof output>;
+export type MemFreeInput = z.output<ReturnType<typeof input>>;
+export type MemFreeOutput = z.input<ReturnType<typeof output>>;
 export type MemFreeHandler<Host extends AnyHost> = Handler<MemFreeInput, MemFreeOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -44,6 +44,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

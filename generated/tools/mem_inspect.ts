@@ -1,9 +1,9 @@
 // Generated from specs/live/mem_inspect.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -22,9 +22,9 @@ const input = z.strictObject({
   filter: argument.text({ max: 1024 }).optional(),
   /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
-});
-const output = z.object({});
-const row = z.object({
+}));
+const output = once(() => z.object({}));
+const row = once(() => z.object({
   /** Where the word lies. */
   address: result.address(),
   /** From the first word. */
@@ -41,10 +41,10 @@ const row = z.object({
   perms: result.text().optional(),
   /** The start of the text it points to, if that looks like text. */
   string: result.text().optional(),
-});
+}));
 
-export type MemInspectInput = z.output<typeof input>;
-export type MemInspectRow = z.input<typeof row>;
+export type MemInspectInput = z.output<ReturnType<typeof input>>;
+export type MemInspectRow = z.input<ReturnType<typeof row>>;
 export type MemInspectOutput = { rows: Rows<MemInspectRow> };
 export type MemInspectHandler<Host extends AnyHost> = Handler<MemInspectInput, MemInspectOutput, Context<Host, "live" | "core" | "image_memory">>;
 
@@ -63,7 +63,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/instrument/mem_protect.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultPageRange } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid(),
   /** 0x hex, decimal, symbol, module!symbol or module, each with an optional +offset. */
@@ -15,8 +15,8 @@ const input = z.strictObject({
   perms: argument.text({ max: 8 }),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The first page changed. */
   address: result.address(),
   /** Bytes changed, in whole pages. */
@@ -24,11 +24,11 @@ const output = z.object({
   /** The previous permissions, if all pages had the same. */
   perms: result.text().optional(),
   /** The previous permissions, if they differed. */
-  ranges: result.list(resultPageRange).optional(),
-});
+  ranges: result.list(resultPageRange()).optional(),
+}));
 
-export type MemProtectInput = z.output<typeof input>;
-export type MemProtectOutput = z.input<typeof output>;
+export type MemProtectInput = z.output<ReturnType<typeof input>>;
+export type MemProtectOutput = z.input<ReturnType<typeof output>>;
 export type MemProtectHandler<Host extends AnyHost> = Handler<MemProtectInput, MemProtectOutput, Context<Host, "live">>;
 
 export const tool: Tool = {
@@ -46,6 +46,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

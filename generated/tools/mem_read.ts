@@ -1,10 +1,10 @@
 // Generated from specs/live/mem_read.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { argumentStructField } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -24,13 +24,13 @@ const input = z.strictObject({
   /** Consecutive values to read (default 1). */
   count: argument.integer({ min: 1, max: 65536 }).optional(),
   /** The members of a struct. */
-  fields: argument.list(argumentStructField, { min: 1, max: 256 }).optional(),
+  fields: argument.list(argumentStructField(), { min: 1, max: 256 }).optional(),
   /** Also read skipped pages. This grows the process. */
   page_in: argument.bool().optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The resolved address. */
   address: result.address(),
   /** The bytes, if no type was given. */
@@ -41,10 +41,10 @@ const output = z.object({
   stopped_at: result.address().optional(),
   /** Why not. */
   stop_reason: result.enum(["unmapped", "unreadable", "not_captured", "not_resident"]).optional(),
-});
+}));
 
-export type MemReadInput = z.output<typeof input>;
-export type MemReadOutput = z.input<typeof output>;
+export type MemReadInput = z.output<ReturnType<typeof input>>;
+export type MemReadOutput = z.input<ReturnType<typeof output>>;
 export type MemReadHandler<Host extends AnyHost> = Handler<MemReadInput, MemReadOutput, Context<Host, "live" | "core" | "image_memory">>;
 
 export const tool: Tool = {
@@ -62,6 +62,6 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: ["hex"],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/live/mem_refine.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** From mem_search or an earlier mem_refine. */
   search_id: argument.text({ max: 64 }),
   /** Which candidates to keep. */
@@ -22,8 +22,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** For the next mem_refine. */
   search_id: result.text(),
   /** Bytes looked at. */
@@ -32,8 +32,8 @@ const output = z.object({
   bytes_skipped: result.integer(),
   /** Candidates that could not be read in this step. */
   dropped: result.integer(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Where the match starts. */
   address: result.address(),
   /** Module that holds it. */
@@ -65,11 +65,11 @@ const row = z.object({
     /** Address in it. */
     virtual_address: result.address(),
   })).optional(),
-});
+}));
 
-export type MemRefineInput = z.output<typeof input>;
-export type MemRefineRow = z.input<typeof row>;
-export type MemRefineOutput = z.input<typeof output> & { rows: Rows<MemRefineRow> };
+export type MemRefineInput = z.output<ReturnType<typeof input>>;
+export type MemRefineRow = z.input<ReturnType<typeof row>>;
+export type MemRefineOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemRefineRow> };
 export type MemRefineHandler<Host extends AnyHost> = Handler<MemRefineInput, MemRefineOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -87,7 +87,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/live/mem_search.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { argumentScalarType } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -28,7 +28,7 @@ const input = z.strictObject({
   /** For text, texts or regex. */
   ignore_case: argument.bool().optional(),
   /** Type of the value to find. */
-  type: argumentScalarType.optional(),
+  type: argumentScalarType().optional(),
   /** A float matches to the digits given: 87.09 finds 87.0867. */
   value: argument.value().optional(),
   /** A float must equal value. */
@@ -63,16 +63,16 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** For mem_refine. */
   search_id: result.text(),
   /** Bytes searched. */
   bytes_scanned: result.integer(),
   /** Bytes in scope that could not be read, such as guard or non-resident pages. */
   bytes_skipped: result.integer(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Where the match starts. */
   address: result.address(),
   /** Module that holds it. */
@@ -112,11 +112,11 @@ const row = z.object({
     /** Address in it. */
     virtual_address: result.address(),
   })).optional(),
-});
+}));
 
-export type MemSearchInput = z.output<typeof input>;
-export type MemSearchRow = z.input<typeof row>;
-export type MemSearchOutput = z.input<typeof output> & { rows: Rows<MemSearchRow> };
+export type MemSearchInput = z.output<ReturnType<typeof input>>;
+export type MemSearchRow = z.input<ReturnType<typeof row>>;
+export type MemSearchOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemSearchRow> };
 export type MemSearchHandler<Host extends AnyHost> = Handler<MemSearchInput, MemSearchOutput, Context<Host, "live" | "core" | "image_memory">>;
 
 export const tool: Tool = {
@@ -134,7 +134,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/image/memory_analyze_image.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -20,8 +20,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Allows downloading symbols. */
   allow_network: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Names this version of this file. */
   session_id: result.text(),
   /** windows, linux or mac. */
@@ -51,10 +51,10 @@ const output = z.object({
   })),
   /** Of the whole file, with hash. */
   sha256: result.text().optional(),
-});
+}));
 
-export type MemoryAnalyzeImageInput = z.output<typeof input>;
-export type MemoryAnalyzeImageOutput = z.input<typeof output>;
+export type MemoryAnalyzeImageInput = z.output<ReturnType<typeof input>>;
+export type MemoryAnalyzeImageOutput = z.input<ReturnType<typeof output>>;
 export type MemoryAnalyzeImageHandler<Host extends AnyHost> = Handler<MemoryAnalyzeImageInput, MemoryAnalyzeImageOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -72,6 +72,6 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

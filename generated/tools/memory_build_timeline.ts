@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_build_timeline.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path().optional(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -28,12 +28,12 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Rows examined, nested ones included. */
   rows_read: result.integer(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** ISO 8601, in UTC. */
   time: result.text(),
   /** The field that held it. */
@@ -48,11 +48,11 @@ const row = z.object({
   detail: result.text().optional(),
   /** The time named no zone, and was read as UTC. */
   zone_assumed: result.bool().optional(),
-});
+}));
 
-export type MemoryBuildTimelineInput = z.output<typeof input>;
-export type MemoryBuildTimelineRow = z.input<typeof row>;
-export type MemoryBuildTimelineOutput = z.input<typeof output> & { rows: Rows<MemoryBuildTimelineRow> };
+export type MemoryBuildTimelineInput = z.output<ReturnType<typeof input>>;
+export type MemoryBuildTimelineRow = z.input<ReturnType<typeof row>>;
+export type MemoryBuildTimelineOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryBuildTimelineRow> };
 export type MemoryBuildTimelineHandler<Host extends AnyHost> = Handler<MemoryBuildTimelineInput, MemoryBuildTimelineOutput, Context<Host, "image" | "none">>;
 
 export const tool: Tool = {
@@ -70,7 +70,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [{ path: ["rows", "*", "detail"] }],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

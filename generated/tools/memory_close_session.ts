@@ -1,27 +1,27 @@
 // Generated from specs/image/memory_close_session.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** From memory_list_sessions. */
   session_id: argument.text({ min: 1, max: 100 }).optional(),
   /** The image, in place of session_id. */
   image_path: argument.path().optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The session that was closed. */
   session_id: result.text(),
   /** Its image. */
   image_path: result.path(),
   /** Plugin runs that were in its cache. */
   dropped_runs: result.integer(),
-});
+}));
 
-export type MemoryCloseSessionInput = z.output<typeof input>;
-export type MemoryCloseSessionOutput = z.input<typeof output>;
+export type MemoryCloseSessionInput = z.output<ReturnType<typeof input>>;
+export type MemoryCloseSessionOutput = z.input<ReturnType<typeof output>>;
 export type MemoryCloseSessionHandler<Host extends AnyHost> = Handler<MemoryCloseSessionInput, MemoryCloseSessionOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -39,6 +39,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/image/memory_describe_plugin.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path().optional(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -14,8 +14,8 @@ const input = z.strictObject({
   os: argument.enum(["windows", "linux", "mac"]).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The canonical name. */
   plugin: result.text(),
   /** What it does. */
@@ -58,10 +58,10 @@ const output = z.object({
   sensitive: result.bool(),
   /** Why it cannot run. */
   unavailable: result.text().optional(),
-});
+}));
 
-export type MemoryDescribePluginInput = z.output<typeof input>;
-export type MemoryDescribePluginOutput = z.input<typeof output>;
+export type MemoryDescribePluginInput = z.output<ReturnType<typeof input>>;
+export type MemoryDescribePluginOutput = z.input<ReturnType<typeof output>>;
 export type MemoryDescribePluginHandler<Host extends AnyHost> = Handler<MemoryDescribePluginInput, MemoryDescribePluginOutput, Context<Host, "image" | "none">>;
 
 export const tool: Tool = {
@@ -79,6 +79,6 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_diff_results.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** The earlier rows, findings or whole result. */
   before: argument.list(argument.map(argument.any())).optional(),
   /** The later ones. */
@@ -20,8 +20,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Rows only in after. */
   added: result.integer(),
   /** Rows only in before. */
@@ -30,8 +30,8 @@ const output = z.object({
   changed: result.integer(),
   /** Rows in both. */
   unchanged: result.integer(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** What became of the row. */
   change: result.enum(["added", "removed", "changed"]),
   /** The earlier row. */
@@ -40,11 +40,11 @@ const row = z.object({
   after: result.map(result.any()).optional(),
   /** Fields that differ. */
   changed_fields: result.list(result.text()).optional(),
-});
+}));
 
-export type MemoryDiffResultsInput = z.output<typeof input>;
-export type MemoryDiffResultsRow = z.input<typeof row>;
-export type MemoryDiffResultsOutput = z.input<typeof output> & { rows: Rows<MemoryDiffResultsRow> };
+export type MemoryDiffResultsInput = z.output<ReturnType<typeof input>>;
+export type MemoryDiffResultsRow = z.input<ReturnType<typeof row>>;
+export type MemoryDiffResultsOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryDiffResultsRow> };
 export type MemoryDiffResultsHandler<Host extends AnyHost> = Handler<MemoryDiffResultsInput, MemoryDiffResultsOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -62,7 +62,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

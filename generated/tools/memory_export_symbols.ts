@@ -1,17 +1,17 @@
 // Generated from specs/image/memory_export_symbols.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
   symbols_path: argument.path().optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The banner of the kernel that it describes. */
   kernel: result.text(),
   /** The file, in pagewalk's home folder. */
@@ -22,10 +22,10 @@ const output = z.object({
   size: result.integer(),
   /** Hash of the file. */
   sha256: result.text(),
-});
+}));
 
-export type MemoryExportSymbolsInput = z.output<typeof input>;
-export type MemoryExportSymbolsOutput = z.input<typeof output>;
+export type MemoryExportSymbolsInput = z.output<ReturnType<typeof input>>;
+export type MemoryExportSymbolsOutput = z.input<ReturnType<typeof output>>;
 export type MemoryExportSymbolsHandler<Host extends AnyHost> = Handler<MemoryExportSymbolsInput, MemoryExportSymbolsOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -43,6 +43,6 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_extract_files.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { Tool } from "../../runtime/contract";
+import { once, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -32,8 +32,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The engine that answered. */
   engine: result.text(),
   /** Its version. */
@@ -51,8 +51,8 @@ const output = z.object({
     size: result.integer(),
     sha256: result.text(),
   })).optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** The artifact's name, or why there is none. */
   file: result.text().optional(),
   /** The file's name in the image. */
@@ -63,7 +63,7 @@ const row = z.object({
   pages: result.integer().optional(),
   /** Those that were in memory. */
   cached_pages: result.integer().optional(),
-});
+}));
 export const tool: Tool = {
   name: "memory_extract_files",
   toolset: "triage",
@@ -103,7 +103,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

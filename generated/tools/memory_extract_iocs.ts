@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_extract_iocs.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** Rows, findings or whole results. An item {result_id} stands for all of that result. */
   results: argument.list(argument.map(argument.any())).optional(),
   /** An earlier result, read whole on the server. */
@@ -14,12 +14,12 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Rows examined, nested ones included. */
   rows_read: result.integer(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Kind of indicator. */
   type: result.enum(["ip", "url", "domain", "hash", "port", "pid"]),
   /** The indicator. */
@@ -32,11 +32,11 @@ const row = z.object({
   source: result.text(),
   /** The first ten processes whose rows hold it. */
   pids: result.list(result.pid()),
-});
+}));
 
-export type MemoryExtractIocsInput = z.output<typeof input>;
-export type MemoryExtractIocsRow = z.input<typeof row>;
-export type MemoryExtractIocsOutput = z.input<typeof output> & { rows: Rows<MemoryExtractIocsRow> };
+export type MemoryExtractIocsInput = z.output<ReturnType<typeof input>>;
+export type MemoryExtractIocsRow = z.input<ReturnType<typeof row>>;
+export type MemoryExtractIocsOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryExtractIocsRow> };
 export type MemoryExtractIocsHandler<Host extends AnyHost> = Handler<MemoryExtractIocsInput, MemoryExtractIocsOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -54,7 +54,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/triage/memory_find_c2_connections.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultCheckReport, resultFindingKind, resultSeverity, resultFindingEvidence } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -23,16 +23,16 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Each check, and whether it could run. */
-  checks: result.list(resultCheckReport),
-});
-const row = z.object({
+  checks: result.list(resultCheckReport()),
+}));
+const row = once(() => z.object({
   /** What was found. */
-  kind: resultFindingKind,
+  kind: resultFindingKind(),
   /** How strongly it suggests an intrusion. */
-  severity: resultSeverity,
+  severity: resultSeverity(),
   /** The process. */
   pid: result.integer().optional(),
   /** Its name. */
@@ -40,12 +40,12 @@ const row = z.object({
   /** Why it is reported. */
   summary: result.text(),
   /** The facts behind it. */
-  evidence: resultFindingEvidence,
-});
+  evidence: resultFindingEvidence(),
+}));
 
-export type MemoryFindC2ConnectionsInput = z.output<typeof input>;
-export type MemoryFindC2ConnectionsRow = z.input<typeof row>;
-export type MemoryFindC2ConnectionsOutput = z.input<typeof output> & { rows: Rows<MemoryFindC2ConnectionsRow> };
+export type MemoryFindC2ConnectionsInput = z.output<ReturnType<typeof input>>;
+export type MemoryFindC2ConnectionsRow = z.input<ReturnType<typeof row>>;
+export type MemoryFindC2ConnectionsOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryFindC2ConnectionsRow> };
 export type MemoryFindC2ConnectionsHandler<Host extends AnyHost> = Handler<MemoryFindC2ConnectionsInput, MemoryFindC2ConnectionsOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -63,7 +63,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [{ path: ["rows", "*", "evidence", "command_line"] }],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/image/memory_full_triage.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultSeverity, resultFinding, resultCheckReport } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -19,8 +19,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** windows, linux or mac. */
   os: result.text(),
   /** With --case: an earlier run gave this answer. */
@@ -32,14 +32,14 @@ const output = z.object({
     /** Its name. */
     name: result.text().optional(),
     /** Of its worst finding. */
-    severity: resultSeverity,
+    severity: resultSeverity(),
     /** Of its findings. */
     kinds: result.list(result.text()),
     /** All that speaks against it. */
     summary: result.text(),
   })).optional(),
   /** Worst first. */
-  findings: result.list(resultFinding),
+  findings: result.list(resultFinding()),
   /** Findings in all. */
   total: result.integer(),
   /** How many there are of each severity. */
@@ -49,13 +49,13 @@ const output = z.object({
   /** For memory_get_result_page, when there are more findings. */
   next_cursor: result.text().optional(),
   /** Every check that applies to this system. */
-  checks: result.list(resultCheckReport),
+  checks: result.list(resultCheckReport()),
   /** What these checks cannot find. */
   not_seen: result.list(result.text()),
-});
+}));
 
-export type MemoryFullTriageInput = z.output<typeof input>;
-export type MemoryFullTriageOutput = z.input<typeof output>;
+export type MemoryFullTriageInput = z.output<ReturnType<typeof input>>;
+export type MemoryFullTriageOutput = z.input<ReturnType<typeof output>>;
 export type MemoryFullTriageHandler<Host extends AnyHost> = Handler<MemoryFullTriageInput, MemoryFullTriageOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -73,6 +73,6 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [{ path: ["findings", "*", "evidence", "command_line"] }],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

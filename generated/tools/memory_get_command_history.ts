@@ -1,10 +1,10 @@
 // Generated from specs/triage/memory_get_command_history.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultPluginSource, resultSeverity } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -23,12 +23,12 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Where the rows came from. */
-  sources: result.list(resultPluginSource),
-});
-const row = z.object({
+  sources: result.list(resultPluginSource()),
+}));
+const row = once(() => z.object({
   /** The process, or the shell or console that holds the history. */
   pid: result.integer(),
   /** Its name. */
@@ -44,14 +44,14 @@ const row = z.object({
   /** Read from the history file, not typed in this shell. */
   from_file: result.bool().optional(),
   /** Only if it is suspicious. */
-  severity: resultSeverity.optional(),
+  severity: resultSeverity().optional(),
   /** What it seems to do. */
   reason: result.text().optional(),
-});
+}));
 
-export type MemoryGetCommandHistoryInput = z.output<typeof input>;
-export type MemoryGetCommandHistoryRow = z.input<typeof row>;
-export type MemoryGetCommandHistoryOutput = z.input<typeof output> & { rows: Rows<MemoryGetCommandHistoryRow> };
+export type MemoryGetCommandHistoryInput = z.output<ReturnType<typeof input>>;
+export type MemoryGetCommandHistoryRow = z.input<ReturnType<typeof row>>;
+export type MemoryGetCommandHistoryOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryGetCommandHistoryRow> };
 export type MemoryGetCommandHistoryHandler<Host extends AnyHost> = Handler<MemoryGetCommandHistoryInput, MemoryGetCommandHistoryOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -69,7 +69,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [{ path: ["rows", "*", "command_line"] }],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

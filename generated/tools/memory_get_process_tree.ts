@@ -1,10 +1,10 @@
 // Generated from specs/triage/memory_get_process_tree.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultPluginSource } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -21,12 +21,12 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Where the rows came from. */
-  sources: result.list(resultPluginSource),
-});
-const row = z.object({
+  sources: result.list(resultPluginSource()),
+}));
+const row = once(() => z.object({
   /** Process id. */
   pid: result.integer(),
   /** Parent's id. */
@@ -41,11 +41,11 @@ const row = z.object({
   exit_time: result.text().optional(),
   /** Why it is at the top though it names a parent. The first two are normal on Windows. */
   detached: result.enum(["parent_missing", "pid_reused", "cycle"]).optional(),
-});
+}));
 
-export type MemoryGetProcessTreeInput = z.output<typeof input>;
-export type MemoryGetProcessTreeRow = z.input<typeof row>;
-export type MemoryGetProcessTreeOutput = z.input<typeof output> & { rows: Rows<MemoryGetProcessTreeRow> };
+export type MemoryGetProcessTreeInput = z.output<ReturnType<typeof input>>;
+export type MemoryGetProcessTreeRow = z.input<ReturnType<typeof row>>;
+export type MemoryGetProcessTreeOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryGetProcessTreeRow> };
 export type MemoryGetProcessTreeHandler<Host extends AnyHost> = Handler<MemoryGetProcessTreeInput, MemoryGetProcessTreeOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -63,7 +63,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,15 +1,15 @@
 // Generated from specs/core/memory_get_result_page.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A next_cursor, or a result_id for the first page. */
   cursor: argument.text({ max: 200 }),
   /** Most rows on this page (default: about 8 KB of them). */
   limit: argument.integer({ min: 1 }).optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** One page of rows. */
   rows: result.list(result.map(result.any())),
   /** Rows on all pages. */
@@ -18,10 +18,10 @@ const output = z.object({
   result_id: result.text(),
   /** Given when there are more rows. */
   next_cursor: result.text().optional(),
-});
+}));
 
-export type MemoryGetResultPageInput = z.output<typeof input>;
-export type MemoryGetResultPageOutput = z.input<typeof output>;
+export type MemoryGetResultPageInput = z.output<ReturnType<typeof input>>;
+export type MemoryGetResultPageOutput = z.input<ReturnType<typeof output>>;
 export type MemoryGetResultPageHandler<Host extends AnyHost> = Handler<MemoryGetResultPageInput, MemoryGetResultPageOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -39,6 +39,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/core/memory_get_status.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({});
-const output = z.object({
+const input = once(() => z.strictObject({}));
+const output = once(() => z.object({
   /** Version of pagewalk. */
   version: result.text(),
   /** The system it runs on: linux or windows. */
@@ -74,10 +74,10 @@ const output = z.object({
     /** Disk space in use. */
     spill_bytes: result.integer(),
   }),
-});
+}));
 
-export type MemoryGetStatusInput = z.output<typeof input>;
-export type MemoryGetStatusOutput = z.input<typeof output>;
+export type MemoryGetStatusInput = z.output<ReturnType<typeof input>>;
+export type MemoryGetStatusOutput = z.input<ReturnType<typeof output>>;
 export type MemoryGetStatusHandler<Host extends AnyHost> = Handler<MemoryGetStatusInput, MemoryGetStatusOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -95,6 +95,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

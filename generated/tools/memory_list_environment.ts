@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_list_environment.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { Tool } from "../../runtime/contract";
+import { once, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -24,8 +24,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The engine that answered. */
   engine: result.text(),
   /** Its version. */
@@ -43,15 +43,15 @@ const output = z.object({
     size: result.integer(),
     sha256: result.text(),
   })).optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Owning process. */
   pid: result.pid().optional(),
   /** Variable name. */
   name: result.text().optional(),
   /** Variable value. */
   value: result.text().optional(),
-});
+}));
 export const tool: Tool = {
   name: "memory_list_environment",
   toolset: "triage",
@@ -87,7 +87,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [{ path: ["rows", "*", "name"] }, { path: ["rows", "*", "value"], by: "name", isEnvironment: true }],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_list_memory_maps.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { Tool } from "../../runtime/contract";
+import { once, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -22,8 +22,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The engine that answered. */
   engine: result.text(),
   /** Its version. */
@@ -41,8 +41,8 @@ const output = z.object({
     size: result.integer(),
     sha256: result.text(),
   })).optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Owning process. */
   pid: result.pid().optional(),
   /** Its name. */
@@ -63,7 +63,7 @@ const row = z.object({
   offset: result.u64().optional(),
   /** Linux: the file's inode number, or 0. */
   inode: result.u64().optional(),
-});
+}));
 export const tool: Tool = {
   name: "memory_list_memory_maps",
   toolset: "triage",
@@ -100,7 +100,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/image/memory_list_plugins.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path().optional(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -16,12 +16,12 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The system to which the list was narrowed. */
   os: result.text().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** For memory_run_plugin. */
   name: result.text(),
   /** The engines that have it. */
@@ -34,11 +34,11 @@ const row = z.object({
   sensitive: result.bool().optional(),
   /** Why it cannot run, such as a missing Python package. */
   unavailable: result.text().optional(),
-});
+}));
 
-export type MemoryListPluginsInput = z.output<typeof input>;
-export type MemoryListPluginsRow = z.input<typeof row>;
-export type MemoryListPluginsOutput = z.input<typeof output> & { rows: Rows<MemoryListPluginsRow> };
+export type MemoryListPluginsInput = z.output<ReturnType<typeof input>>;
+export type MemoryListPluginsRow = z.input<ReturnType<typeof row>>;
+export type MemoryListPluginsOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryListPluginsRow> };
 export type MemoryListPluginsHandler<Host extends AnyHost> = Handler<MemoryListPluginsInput, MemoryListPluginsOutput, Context<Host, "image" | "none">>;
 
 export const tool: Tool = {
@@ -56,7 +56,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,18 +1,18 @@
 // Generated from specs/image/memory_list_sessions.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** Keep rows holding this text, in any case. */
   filter: argument.text({ max: 1024 }).optional(),
   /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({});
-const row = z.object({
+}));
+const output = once(() => z.object({}));
+const row = once(() => z.object({
   /** For memory_close_session. */
   session_id: result.text(),
   /** With links resolved. */
@@ -37,10 +37,10 @@ const row = z.object({
   last_used: result.text(),
   /** The file has changed or gone, so the next call starts anew. */
   changed: result.bool().optional(),
-});
+}));
 
-export type MemoryListSessionsInput = z.output<typeof input>;
-export type MemoryListSessionsRow = z.input<typeof row>;
+export type MemoryListSessionsInput = z.output<ReturnType<typeof input>>;
+export type MemoryListSessionsRow = z.input<ReturnType<typeof row>>;
 export type MemoryListSessionsOutput = { rows: Rows<MemoryListSessionsRow> };
 export type MemoryListSessionsHandler<Host extends AnyHost> = Handler<MemoryListSessionsInput, MemoryListSessionsOutput, Context<Host, "none">>;
 
@@ -59,7 +59,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

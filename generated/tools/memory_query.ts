@@ -1,9 +1,9 @@
 // Generated from specs/image/memory_query.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path().optional(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -20,12 +20,12 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({});
-const row = z.looseObject({});
+}));
+const output = once(() => z.object({}));
+const row = once(() => z.looseObject({}));
 
-export type MemoryQueryInput = z.output<typeof input>;
-export type MemoryQueryRow = z.input<typeof row>;
+export type MemoryQueryInput = z.output<ReturnType<typeof input>>;
+export type MemoryQueryRow = z.input<ReturnType<typeof row>>;
 export type MemoryQueryOutput = { rows: Rows<MemoryQueryRow> };
 export type MemoryQueryHandler<Host extends AnyHost> = Handler<MemoryQueryInput, MemoryQueryOutput, Context<Host, "image" | "none">>;
 
@@ -44,7 +44,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

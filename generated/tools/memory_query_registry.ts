@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_query_registry.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { Tool } from "../../runtime/contract";
+import { once, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -28,8 +28,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The engine that answered. */
   engine: result.text(),
   /** Its version. */
@@ -47,8 +47,8 @@ const output = z.object({
     size: result.integer(),
     sha256: result.text(),
   })).optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** The hive. */
   hive: result.address().optional(),
   /** The key's path. */
@@ -63,7 +63,7 @@ const row = z.object({
   write_time: result.text().optional(),
   /** Kept only in memory. */
   volatile: result.bool().optional(),
-});
+}));
 export const tool: Tool = {
   name: "memory_query_registry",
   toolset: "triage",
@@ -98,7 +98,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [{ path: ["rows", "*", "data"], by: "name" }],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

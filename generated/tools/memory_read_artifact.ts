@@ -1,17 +1,17 @@
 // Generated from specs/core/memory_read_artifact.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** memforensics://artifact/… */
   uri: argument.text({ max: 200 }),
   /** First byte to read. */
   offset: argument.integer().prefault(0),
   /** Most bytes to read (default: as many as fit in a reply). */
   length: argument.integer({ min: 1 }).optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The bytes. */
   base64: result.text(),
   /** Where they start. */
@@ -28,10 +28,10 @@ const output = z.object({
   name: result.text(),
   /** Its media type. */
   mime_type: result.text(),
-});
+}));
 
-export type MemoryReadArtifactInput = z.output<typeof input>;
-export type MemoryReadArtifactOutput = z.input<typeof output>;
+export type MemoryReadArtifactInput = z.output<ReturnType<typeof input>>;
+export type MemoryReadArtifactOutput = z.input<ReturnType<typeof output>>;
 export type MemoryReadArtifactHandler<Host extends AnyHost> = Handler<MemoryReadArtifactInput, MemoryReadArtifactOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -49,6 +49,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

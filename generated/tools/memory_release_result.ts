@@ -1,23 +1,23 @@
 // Generated from specs/core/memory_release_result.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A next_cursor or result_id. */
   cursor: argument.text({ max: 200 }).optional(),
   /** An artifact. */
   uri: argument.text({ max: 200 }).optional(),
   /** A search. */
   search_id: argument.text({ max: 200 }).optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** False if nothing of that name was held. */
   released: result.bool(),
-});
+}));
 
-export type MemoryReleaseResultInput = z.output<typeof input>;
-export type MemoryReleaseResultOutput = z.input<typeof output>;
+export type MemoryReleaseResultInput = z.output<ReturnType<typeof input>>;
+export type MemoryReleaseResultOutput = z.input<ReturnType<typeof output>>;
 export type MemoryReleaseResultHandler<Host extends AnyHost> = Handler<MemoryReleaseResultInput, MemoryReleaseResultOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -35,6 +35,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

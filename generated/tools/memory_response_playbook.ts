@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_response_playbook.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** Rows, findings or whole results. An item {result_id} stands for all of that result. */
   results: argument.list(argument.map(argument.any())).optional(),
   /** An earlier result, read whole on the server. */
@@ -14,14 +14,14 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Findings behind the steps. */
   findings_read: result.integer(),
   /** The worst among them. */
   severity: result.text().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Order, from 1. */
   step: result.integer(),
   /** Stage of the response. */
@@ -36,11 +36,11 @@ const row = z.object({
   pids: result.list(result.pid()),
   /** Doing it would change a host or a network. */
   needs_approval: result.bool(),
-});
+}));
 
-export type MemoryResponsePlaybookInput = z.output<typeof input>;
-export type MemoryResponsePlaybookRow = z.input<typeof row>;
-export type MemoryResponsePlaybookOutput = z.input<typeof output> & { rows: Rows<MemoryResponsePlaybookRow> };
+export type MemoryResponsePlaybookInput = z.output<ReturnType<typeof input>>;
+export type MemoryResponsePlaybookRow = z.input<ReturnType<typeof row>>;
+export type MemoryResponsePlaybookOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryResponsePlaybookRow> };
 export type MemoryResponsePlaybookHandler<Host extends AnyHost> = Handler<MemoryResponsePlaybookInput, MemoryResponsePlaybookOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -58,7 +58,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/image/memory_run_plugin.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -26,8 +26,8 @@ const input = z.strictObject({
   background: argument.bool().optional(),
   /** Confirms that the result may hold secrets. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The engine that gave the rows. */
   engine: result.text(),
   /** Its version. */
@@ -49,12 +49,12 @@ const output = z.object({
     /** Of its content. */
     sha256: result.text(),
   })).optional(),
-});
-const row = z.looseObject({});
+}));
+const row = once(() => z.looseObject({}));
 
-export type MemoryRunPluginInput = z.output<typeof input>;
-export type MemoryRunPluginRow = z.input<typeof row>;
-export type MemoryRunPluginOutput = z.input<typeof output> & { rows: Rows<MemoryRunPluginRow> };
+export type MemoryRunPluginInput = z.output<ReturnType<typeof input>>;
+export type MemoryRunPluginRow = z.input<ReturnType<typeof row>>;
+export type MemoryRunPluginOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryRunPluginRow> };
 export type MemoryRunPluginHandler<Host extends AnyHost> = Handler<MemoryRunPluginInput, MemoryRunPluginOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -72,7 +72,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

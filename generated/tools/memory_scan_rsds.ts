@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_scan_rsds.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -14,8 +14,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Always `builtin`. */
   engine: result.text(),
   /** The version of pagewalk. */
@@ -28,8 +28,8 @@ const output = z.object({
   bytes_scanned: result.integer(),
   /** Tags found that belong to no valid structure. */
   rejected: result.integer(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Where the record starts. */
   physical_address: result.address(),
   /** As linked, so it may hold folders. */
@@ -40,11 +40,11 @@ const row = z.object({
   age: result.integer(),
   /** True for a Windows kernel's PDB. */
   is_kernel: result.bool(),
-});
+}));
 
-export type MemoryScanRsdsInput = z.output<typeof input>;
-export type MemoryScanRsdsRow = z.input<typeof row>;
-export type MemoryScanRsdsOutput = z.input<typeof output> & { rows: Rows<MemoryScanRsdsRow> };
+export type MemoryScanRsdsInput = z.output<ReturnType<typeof input>>;
+export type MemoryScanRsdsRow = z.input<ReturnType<typeof row>>;
+export type MemoryScanRsdsOutput = z.input<ReturnType<typeof output>> & { rows: Rows<MemoryScanRsdsRow> };
 export type MemoryScanRsdsHandler<Host extends AnyHost> = Handler<MemoryScanRsdsInput, MemoryScanRsdsOutput, Context<Host, "image">>;
 
 export const tool: Tool = {
@@ -62,7 +62,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/triage/memory_yara_scan.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { Tool } from "../../runtime/contract";
+import { once, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A machine's memory image. */
   image_path: argument.path(),
   /** Its ISF symbol file or folder; kept for later calls. */
@@ -28,8 +28,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The engine that answered. */
   engine: result.text(),
   /** Its version. */
@@ -47,8 +47,8 @@ const output = z.object({
     size: result.integer(),
     sha256: result.text(),
   })).optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** The process that was scanned. */
   pid: result.pid().optional(),
   /** Where the match starts. */
@@ -59,7 +59,7 @@ const row = z.object({
   identifier: result.text().optional(),
   /** The matching bytes, in hex. */
   hex: result.text().optional(),
-});
+}));
 export const tool: Tool = {
   name: "memory_yara_scan",
   toolset: "triage",
@@ -97,7 +97,7 @@ export const tool: Tool = {
   confinedPaths: [["image_path"], ["yara_file"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/live/modules.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -18,9 +18,9 @@ const input = z.strictObject({
   filter: argument.text({ max: 1024 }).optional(),
   /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
-});
-const output = z.object({});
-const row = z.object({
+}));
+const output = once(() => z.object({}));
+const row = once(() => z.object({
   /** The file's base name. */
   name: result.text(),
   /** Where it is loaded. */
@@ -35,10 +35,10 @@ const row = z.object({
   unlisted: result.bool().optional(),
   /** In a minidump; it lay here earlier. */
   unloaded: result.bool().optional(),
-});
+}));
 
-export type ModulesInput = z.output<typeof input>;
-export type ModulesRow = z.input<typeof row>;
+export type ModulesInput = z.output<ReturnType<typeof input>>;
+export type ModulesRow = z.input<ReturnType<typeof row>>;
 export type ModulesOutput = { rows: Rows<ModulesRow> };
 export type ModulesHandler<Host extends AnyHost> = Handler<ModulesInput, ModulesOutput, Context<Host, "live" | "core" | "image_memory">>;
 
@@ -57,7 +57,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

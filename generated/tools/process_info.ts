@@ -1,9 +1,9 @@
 // Generated from specs/live/process_info.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -16,8 +16,8 @@ const input = z.strictObject({
   image_path: argument.path().optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Process id. */
   pid: result.pid().optional(),
   /** Parent's id, or 0. */
@@ -69,10 +69,10 @@ const output = z.object({
   resident_bytes: result.integer().optional(),
   /** Memory in swap. */
   swapped_bytes: result.integer().optional(),
-});
+}));
 
-export type ProcessInfoInput = z.output<typeof input>;
-export type ProcessInfoOutput = z.input<typeof output>;
+export type ProcessInfoInput = z.output<ReturnType<typeof input>>;
+export type ProcessInfoOutput = z.input<ReturnType<typeof output>>;
 export type ProcessInfoHandler<Host extends AnyHost> = Handler<ProcessInfoInput, ProcessInfoOutput, Context<Host, "live" | "core" | "image_memory">>;
 
 export const tool: Tool = {
@@ -90,6 +90,6 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [{ path: ["args"] }, { path: ["environment", "*", "value"], by: "name", isEnvironment: true }, { path: ["annotations", "*", "value"], by: "name", isEnvironment: true }],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

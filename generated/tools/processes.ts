@@ -1,9 +1,9 @@
 // Generated from specs/live/processes.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** Only the direct children of this process. */
   parent: argument.pid().optional(),
   /** Only this process. If the pid was reused, other tools then accept its new owner. */
@@ -14,9 +14,9 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Show secrets unredacted. */
   allow_sensitive: argument.bool().optional(),
-});
-const output = z.object({});
-const row = z.object({
+}));
+const output = once(() => z.object({}));
+const row = once(() => z.object({
   /** Process id. */
   pid: result.pid(),
   /** Parent's id, or 0. */
@@ -27,10 +27,10 @@ const row = z.object({
   state: result.text(),
   /** Quoted as the system does. Empty if there is none to read. */
   command_line: result.text(),
-});
+}));
 
-export type ProcessesInput = z.output<typeof input>;
-export type ProcessesRow = z.input<typeof row>;
+export type ProcessesInput = z.output<ReturnType<typeof input>>;
+export type ProcessesRow = z.input<ReturnType<typeof row>>;
 export type ProcessesOutput = { rows: Rows<ProcessesRow> };
 export type ProcessesHandler<Host extends AnyHost> = Handler<ProcessesInput, ProcessesOutput, Context<Host, "none">>;
 
@@ -49,7 +49,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [{ path: ["rows", "*", "command_line"] }],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/debug/registers.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -20,16 +20,16 @@ const input = z.strictObject({
   set: argument.map(argument.address(), { max: 256 }).optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The thread. */
   tid: result.pid(),
   /** Values after any change: rip, rsp, … (eip, esp, … in 32-bit code). A vector is one integer, with lane 0 lowest. */
   registers: result.map(result.u64()),
-});
+}));
 
-export type RegistersInput = z.output<typeof input>;
-export type RegistersOutput = z.input<typeof output>;
+export type RegistersInput = z.output<ReturnType<typeof input>>;
+export type RegistersOutput = z.input<ReturnType<typeof output>>;
 export type RegistersHandler<Host extends AnyHost> = Handler<RegistersInput, RegistersOutput, Context<Host, "live" | "core">>;
 
 export const tool: Tool = {
@@ -47,6 +47,6 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/core/report.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -22,8 +22,8 @@ const input = z.strictObject({
   allow_sensitive: argument.bool().optional(),
   /** Allows downloading symbols. */
   allow_network: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** What the page concludes. */
   summary: result.text(),
   /** The page, as an artifact. */
@@ -32,10 +32,10 @@ const output = z.object({
   size: result.integer(),
   /** Hash of the page. */
   sha256: result.text(),
-});
+}));
 
-export type ReportInput = z.output<typeof input>;
-export type ReportOutput = z.input<typeof output>;
+export type ReportInput = z.output<ReturnType<typeof input>>;
+export type ReportOutput = z.input<ReturnType<typeof output>>;
 export type ReportHandler<Host extends AnyHost> = Handler<ReportInput, ReportOutput, Context<Host, "live" | "core" | "image">>;
 
 export const tool: Tool = {
@@ -53,6 +53,6 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

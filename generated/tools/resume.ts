@@ -1,10 +1,10 @@
 // Generated from specs/debug/resume.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultFrame } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** Process id. */
   pid: argument.pid(),
   /** step runs to the next source line, entering calls; next passes over them; finish runs until the function returns; interrupt stops it now. */
@@ -15,8 +15,8 @@ const input = z.strictObject({
   wait_seconds: argument.number({ max: 40 }).prefault(10),
   /** From now on, do not stop at faults that the program handles, as a JVM does. */
   pass_faults: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** What the process is doing. */
   state: result.enum(["stopped", "running", "exited"]),
   /** Why it stopped or ended. */
@@ -42,15 +42,15 @@ const output = z.object({
   /** After finish, rax. A floating-point result is in xmm0. */
   return_value: result.u64().optional(),
   /** Innermost first; after a step, mostly one or two. At a watchpoint, from the instruction that set it off. */
-  frames: result.list(resultFrame).optional(),
+  frames: result.list(resultFrame()).optional(),
   /** Text of the first frame's line. */
   source: result.text().optional(),
   /** After a step, variables with new values, or the arguments of a function entered. */
   changed: result.map(result.text()).optional(),
-});
+}));
 
-export type ResumeInput = z.output<typeof input>;
-export type ResumeOutput = z.input<typeof output>;
+export type ResumeInput = z.output<ReturnType<typeof input>>;
+export type ResumeOutput = z.input<ReturnType<typeof output>>;
 export type ResumeHandler<Host extends AnyHost> = Handler<ResumeInput, ResumeOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -68,6 +68,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,10 +1,10 @@
 // Generated from specs/live/run.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Tool } from "../../runtime/contract";
 import { resultChildState } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A path, or a name to find on PATH. */
   command: argument.text({ min: 1, max: 4096 }),
   /** Its arguments. */
@@ -21,20 +21,20 @@ const input = z.strictObject({
   terminal: argument.bool().prefault(true),
   /** A controlling terminal on all three streams, for top, a shell or a REPL. Input \u0003 is Ctrl-C. */
   tty: argument.bool().prefault(false),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The new process. */
   pid: result.pid(),
   /** What it is doing now. */
-  state: resultChildState,
+  state: resultChildState(),
   /** If it has already exited. */
   exit_code: result.integer().optional(),
   /** If a signal has already ended it. */
   signal: result.text().optional(),
-});
+}));
 
-export type RunInput = z.output<typeof input>;
-export type RunOutput = z.input<typeof output>;
+export type RunInput = z.output<ReturnType<typeof input>>;
+export type RunOutput = z.input<ReturnType<typeof output>>;
 export type RunHandler<Host extends AnyHost> = Handler<RunInput, RunOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -52,6 +52,6 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
+  get input() { return input(); },
+  get output() { return output(); },
 };

@@ -1,9 +1,9 @@
 // Generated from specs/script/scripts.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process; with image_path, one in that Linux image. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -42,16 +42,16 @@ const input = z.strictObject({
   allow_network: argument.bool().optional(),
   /** Confirms a change to a process that this server did not start. */
   allow_write: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** From show: the source. */
   script: result.text().optional(),
   /** From run: what it returns. */
   result: result.value().optional(),
   /** From run: what it printed. */
   output: result.text().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** The script. */
   name: result.text(),
   /** Whose it is. A shared script has none. */
@@ -60,11 +60,11 @@ const row = z.object({
   summary: result.text().optional(),
   /** Its file, which may be edited. */
   path: result.path(),
-});
+}));
 
-export type ScriptsInput = z.output<typeof input>;
-export type ScriptsRow = z.input<typeof row>;
-export type ScriptsOutput = z.input<typeof output> & { rows: Rows<ScriptsRow> };
+export type ScriptsInput = z.output<ReturnType<typeof input>>;
+export type ScriptsRow = z.input<ReturnType<typeof row>>;
+export type ScriptsOutput = z.input<ReturnType<typeof output>> & { rows: Rows<ScriptsRow> };
 export type ScriptsHandler<Host extends AnyHost> = Handler<ScriptsInput, ScriptsOutput, Context<Host, "none" | "live" | "core" | "image_memory">>;
 
 export const tool: Tool = {
@@ -82,7 +82,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"], ["image_path"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

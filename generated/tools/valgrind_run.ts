@@ -1,10 +1,10 @@
 // Generated from specs/debug/valgrind_run.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultLeakTotal, resultValgrindStack } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A path, or a name to find on PATH. */
   command: argument.text({ min: 1, max: 4096 }),
   /** Its arguments. */
@@ -27,8 +27,8 @@ const input = z.strictObject({
   limit: argument.integer({ min: 1 }).optional(),
   /** Return a job_id at once. */
   background: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The program. */
   pid: result.pid().optional(),
   /** If it has exited. */
@@ -38,7 +38,7 @@ const output = z.object({
   /** It was ended at timeout_seconds. */
   timed_out: result.bool().optional(),
   /** Totals of the listed leaks, once checked. */
-  leak_summary: result.list(resultLeakTotal).optional(),
+  leak_summary: result.list(resultLeakTotal()).optional(),
   /** massif: the largest heap of any one process. */
   peak_bytes: result.integer().optional(),
   /** The end of the program's output. */
@@ -47,8 +47,8 @@ const output = z.object({
   stderr: result.text().optional(),
   /** Remarks from valgrind itself. */
   log: result.text().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Such as InvalidWrite, Leak_DefinitelyLost, Race, FatalSignal or HeapPeak. */
   kind: result.text(),
   /** The process. */
@@ -64,12 +64,12 @@ const row = z.object({
   /** Further facts. */
   notes: result.list(result.text()).optional(),
   /** Where it happened, then related places. */
-  stacks: result.list(resultValgrindStack),
-});
+  stacks: result.list(resultValgrindStack()),
+}));
 
-export type ValgrindRunInput = z.output<typeof input>;
-export type ValgrindRunRow = z.input<typeof row>;
-export type ValgrindRunOutput = z.input<typeof output> & { rows: Rows<ValgrindRunRow> };
+export type ValgrindRunInput = z.output<ReturnType<typeof input>>;
+export type ValgrindRunRow = z.input<ReturnType<typeof row>>;
+export type ValgrindRunOutput = z.input<ReturnType<typeof output>> & { rows: Rows<ValgrindRunRow> };
 export type ValgrindRunHandler<Host extends AnyHost> = Handler<ValgrindRunInput, ValgrindRunOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -87,7 +87,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

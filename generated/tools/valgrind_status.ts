@@ -1,10 +1,10 @@
 // Generated from specs/debug/valgrind_status.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 import { resultJobState, resultLeakTotal, resultValgrindStack } from "../types";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** From valgrind_run. */
   job_id: argument.text({ max: 200 }),
   /** How long to wait for the run to end. */
@@ -13,10 +13,10 @@ const input = z.strictObject({
   filter: argument.text({ max: 1024 }).optional(),
   /** Rows on the first page. Default: about 8 KB. */
   limit: argument.integer({ min: 1 }).optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** Where the job stands. */
-  state: resultJobState,
+  state: resultJobState(),
   /** The program. */
   pid: result.pid().optional(),
   /** If it has exited. */
@@ -26,7 +26,7 @@ const output = z.object({
   /** It was ended at timeout_seconds. */
   timed_out: result.bool().optional(),
   /** Totals of the listed leaks, once checked. */
-  leak_summary: result.list(resultLeakTotal).optional(),
+  leak_summary: result.list(resultLeakTotal()).optional(),
   /** massif: the largest heap of any one process. */
   peak_bytes: result.integer().optional(),
   /** The end of the program's output. */
@@ -35,8 +35,8 @@ const output = z.object({
   stderr: result.text().optional(),
   /** Remarks from valgrind itself. */
   log: result.text().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** Such as InvalidWrite, Leak_DefinitelyLost, Race, FatalSignal or HeapPeak. */
   kind: result.text(),
   /** The process. */
@@ -52,12 +52,12 @@ const row = z.object({
   /** Further facts. */
   notes: result.list(result.text()).optional(),
   /** Where it happened, then related places. */
-  stacks: result.list(resultValgrindStack),
-});
+  stacks: result.list(resultValgrindStack()),
+}));
 
-export type ValgrindStatusInput = z.output<typeof input>;
-export type ValgrindStatusRow = z.input<typeof row>;
-export type ValgrindStatusOutput = z.input<typeof output> & { rows: Rows<ValgrindStatusRow> };
+export type ValgrindStatusInput = z.output<ReturnType<typeof input>>;
+export type ValgrindStatusRow = z.input<ReturnType<typeof row>>;
+export type ValgrindStatusOutput = z.input<ReturnType<typeof output>> & { rows: Rows<ValgrindStatusRow> };
 export type ValgrindStatusHandler<Host extends AnyHost> = Handler<ValgrindStatusInput, ValgrindStatusOutput, Context<Host, "none">>;
 
 export const tool: Tool = {
@@ -75,7 +75,7 @@ export const tool: Tool = {
   confinedPaths: [],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

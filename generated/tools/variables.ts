@@ -1,9 +1,9 @@
 // Generated from specs/debug/variables.yaml by `bun run generate`. Do not edit.
 import { z } from "zod";
 import { argument, result } from "../../runtime/codecs";
-import type { AnyHost, Context, Handler, Rows, Tool } from "../../runtime/contract";
+import { once, type AnyHost, type Context, type Handler, type Rows, type Tool } from "../../runtime/contract";
 
-const input = z.strictObject({
+const input = once(() => z.strictObject({
   /** A live process. */
   pid: argument.pid().optional(),
   /** An ELF core or minidump, even compressed. */
@@ -30,16 +30,16 @@ const input = z.strictObject({
   allow_sensitive: argument.bool().optional(),
   /** Allows downloading symbols. */
   allow_network: argument.bool().optional(),
-});
-const output = z.object({
+}));
+const output = once(() => z.object({
   /** The thread. */
   tid: result.integer().optional(),
   /** The frame's index. */
   frame: result.integer().optional(),
   /** Its function and line. */
   at: result.text().optional(),
-});
-const row = z.object({
+}));
+const row = once(() => z.object({
   /** The variable or expression. */
   name: result.text(),
   /** Its type. */
@@ -52,11 +52,11 @@ const row = z.object({
   missing: result.text().optional(),
   /** Why the value may mislead. */
   note: result.text().optional(),
-});
+}));
 
-export type VariablesInput = z.output<typeof input>;
-export type VariablesRow = z.input<typeof row>;
-export type VariablesOutput = z.input<typeof output> & { rows: Rows<VariablesRow> };
+export type VariablesInput = z.output<ReturnType<typeof input>>;
+export type VariablesRow = z.input<ReturnType<typeof row>>;
+export type VariablesOutput = z.input<ReturnType<typeof output>> & { rows: Rows<VariablesRow> };
 export type VariablesHandler<Host extends AnyHost> = Handler<VariablesInput, VariablesOutput, Context<Host, "live" | "core">>;
 
 export const tool: Tool = {
@@ -74,7 +74,7 @@ export const tool: Tool = {
   confinedPaths: [["core_path"], ["exe_path"], ["sysroot"]],
   redactions: [],
   byteFields: [],
-  input: input,
-  output: output,
-  row: row,
+  get input() { return input(); },
+  get output() { return output(); },
+  get row() { return row(); },
 };

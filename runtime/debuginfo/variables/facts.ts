@@ -1,6 +1,7 @@
 // What is known of one module's types and variables. The reader answers later, and types are used at once; so code that
 // needs what has not come yet is stopped by `NotLoaded`, and runs again when it has.
 import type { Arch } from "../../arch/arch";
+import { once } from "../../contract";
 import { type Member, pointerTo, type Type, VOID } from "../../memory/types";
 import { ToolError } from "../../support/errors";
 import type { Dimension, EntryId, Facts, Layout, Lookup, Lookups, MemberRecord, Query, TypeRecord } from "../records";
@@ -35,14 +36,6 @@ export interface SavedFacts {
 }
 
 const MOST_LINKS = 64;
-
-function once<Value>(make: () => Value): () => Value {
-  let made: { readonly value: Value } | undefined;
-  return () => {
-    made ??= { value: make() };
-    return made.value;
-  };
-}
 
 export class ModuleFacts {
   /** What was asked for and is not here. */
