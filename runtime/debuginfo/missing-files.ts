@@ -33,9 +33,12 @@ export function needsMarker(target: Target, call: Call): <Frame extends Named>(f
   function needsAt(base: bigint): string | undefined {
     const module = target.symbols.modules().find((known) => known.base === base);
     const name = module && isStripped(target, module) ? missingFilesOf(target, module)[0]?.name : undefined;
-    if (name && module === target.symbols.program()) {
+    if (name && module && module === target.symbols.program()) {
       const place = "halt" in target ? "put it in sysroot" : "install it";
-      call.warn(`The program is stripped. ${name} would name its frames: ${place}, or set allow_network.`);
+      using files = target.openModuleFiles(module);
+      // Of a file that is not at hand, nothing says that it is stripped.
+      const lack = files.file ? "The program is stripped" : "The program's symbols are not at hand";
+      call.warn(`${lack}. ${name} would name its frames: ${place}, or set allow_network.`);
     }
     return name;
   }

@@ -144,6 +144,8 @@ export interface CoreTarget extends StoredTarget {
   /** gdb leaves mappings out with no record that they were there. */
   readonly isByGdb?: boolean;
   readonly halt: Halt;
+  /** By the base of a module, the path of its file, where no id proves that to be the one that was loaded. */
+  readonly unproven: ReadonlyMap<bigint, string>;
   /** What `arch.vectors` reads, if the file has it. */
   vectorState(tid: number): Uint8Array | undefined;
 }

@@ -9,6 +9,7 @@ import { entriesOf, textOf, wordAt } from "../records";
 export const ELF_MAGIC = "7f454c46";
 export const [ET_EXEC, ET_DYN, ET_CORE] = [2, 3, 4];
 export const [PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_TLS, PT_GNU_EH_FRAME] = [1, 2, 3, 4, 7, 0x6474e550];
+export const PT_GNU_RELRO = 0x6474e552;
 export const [PF_X, PF_W, PF_R] = [1, 2, 4];
 /** In e_phnum: the real count is in the first section header. */
 export const PN_XNUM = 0xffff;

@@ -218,6 +218,7 @@ export function readElfDump(source: DumpSource): Dump {
     halt: { threads: notes.threads.map(({ tid, registers, isAsleep }) => ({ tid, registers, isAsleep })), crash },
     damage: [...core.damage, ...notes.damage, ...mapped.damage, ...captured.damage, ...originals.damage],
     notices: [...mapped.notices, ...originals.notices],
+    unproven: originals.unproven,
     openModuleFiles: (module) => originals.openModuleFiles(module),
     missingFiles: (module) => originals.missingFiles(module),
     facts: () => coreFacts(notes, space, wordSize, originals.program?.path),

@@ -12,22 +12,27 @@ import {
   PF_W,
   PF_X,
   PT_DYNAMIC,
+  PT_GNU_RELRO,
   PT_LOAD,
   parseElf,
   readBuildId,
+  readNamedSections,
   type Segment,
 } from "../../formats/elf/elf";
+import { entriesOf, wordAt } from "../../formats/records";
 import { pageCeiling, pageFloor, type Region, regionAt } from "../../memory/address-space";
 import type { ByteSource, StoredFile } from "../../memory/stored-files";
-import { decodePointer } from "../../memory/values";
+import { decodePointer, viewOf } from "../../memory/values";
 import { unlessRefused } from "../../support/errors";
 import { asLocalPath, isDebugOnly, withoutDeletedMark } from "../../symbols/elf-files";
 import type { DumpSource } from "./dump";
 import type { CapturedLayout } from "./elf-layout";
+import { hasOtherConstants, objectionTo } from "./unproven";
 
 const MOST_SEGMENTS = 256;
 const DYNAMIC_BYTES = 65_536;
-const DT_NULL = 0n;
+const MOST_POINTERS = 16_384;
+const [DT_NULL, DT_RELACOUNT] = [0n, 0x6ffffff9n];
 export const DT_DEBUG = 21n;
 /** Stands in a path for a folder that the core does not record. */
 export const UNKNOWN_FOLDER = "/…/";
@@ -154,6 +159,60 @@ function hasSameTail({ segments, bias, pageSize }: Header, file: ByteSource, { s
   return !bytes.some(Boolean) || Buffer.compare(bytes, file(data.offset - length, bytes.length)) === 0;
 }
 
+/** The pointers that the loader only moves by the bias: where each lies, and what it holds, as linked. */
+function* linkedPointers(header: Header, file: ByteSource): Generator<[place: number, value: number]> {
+  const { wordSize } = header.elf;
+  const sections = readNamedSections(file);
+  const entries = (name: string, size: number, most = MOST_POINTERS): [DataView[], number] => {
+    const { offset = 0, size: bytes = 0, address = 0 } = sections.find((section) => section.name === name) ?? {};
+    return [entriesOf(file(offset, Math.min(bytes, size * most)), size), address];
+  };
+  const counted = new Map(dynamicEntries(header, ({ offset }, length) => file(offset, length))).get(DT_RELACOUNT);
+  const [relocations] = entries(".rela.dyn", 3 * wordSize, Math.min(Number(counted ?? 0), MOST_POINTERS));
+  for (const entry of relocations) yield [wordAt(entry, 0, wordSize), wordAt(entry, 2 * wordSize, wordSize)];
+  for (const name of [".init_array", ".fini_array", ".data.rel.ro"]) {
+    const [words, address] = entries(name, wordSize);
+    for (const [index, word] of words.entries()) yield [address + index * wordSize, wordAt(word, 0, wordSize)];
+  }
+}
+
+/** Tables of functions and of texts are read-only once relocated. A hook in one leads out of the module. */
+function hasSamePointers(header: Header, file: ByteSource, { space, wordSize }: CoreMemory): boolean {
+  const { elf, segments, bias, pageSize } = header;
+  const relro = elf.segments.find(({ type }) => type === PT_GNU_RELRO);
+  const held =
+    relro && viewOf(space.read(bias + relro.address, Math.min(relro.fileSize, MOST_POINTERS * wordSize)).bytes);
+  if (!held) return true;
+  // A small number is the addend of a symbol's relocation.
+  const isConstant = (linked: bigint): boolean =>
+    linked >= pageSize &&
+    segments.some(
+      ({ flags, address, fileSize }) => !(flags & PF_W) && linked >= address && linked - address < fileSize,
+    );
+  for (const [place, value] of linkedPointers(header, file)) {
+    const at = place - Number(relro.address);
+    if (!(at >= 0 && at + wordSize <= held.byteLength) || !isConstant(BigInt(value))) continue;
+    const loaded = BigInt(wordAt(held, at, wordSize)) - bias;
+    if (loaded !== BigInt(value) && isConstant(loaded)) return false;
+  }
+  return true;
+}
+
+/** Whether a file agrees with all that the core holds of its module, and that the process does not write. */
+export function fitsMemory(header: Header, file: StoredFile, core: CoreMemory): boolean {
+  const constants = header.segments.flatMap(({ flags, address, fileSize, offset }) => {
+    const start = header.bias + address;
+    return flags & PF_W ? [] : { start, end: start + BigInt(fileSize), offset };
+  });
+  const spans = core.mappings.flatMap(({ stored }) => stored);
+  return (
+    hasSameDynamic(header, file.source, core) &&
+    hasSameTail(header, file.source, core) &&
+    hasSamePointers(header, file.source, core) &&
+    !hasOtherConstants(file, constants, { space: core.space, spans })
+  );
+}
+
 /** A file's header, placed by `biasOf`, unless the core shows that this is not the file that was loaded there. */
 export function headerFromFile(
   origin: StoredFile,
@@ -178,8 +237,7 @@ export function headerFromFile(
     !isDebugOnly(source) &&
     hasSameEnds(header, core) &&
     hasSameMappings(header, core) &&
-    hasSameDynamic(header, source, core) &&
-    hasSameTail(header, source, core);
+    fitsMemory(header, origin, core);
   return fits ? header : undefined;
 }
 
@@ -214,23 +272,16 @@ export function placesOf(named: string, { paths: { core, sysroot } }: DumpSource
   return [...rooted, path.startsWith(UNKNOWN_FOLDER) ? join(dirname(core), basename(path)) : path];
 }
 
-export const WRITTEN_LATER = "was written after the core, and no build id proves it the same";
-
-/** A rebuild may change nothing that the core holds. A file that the caller gave may be a later copy. */
-export function mayBeRebuilt({ path, stats }: StoredFile, { file, paths: { exe, sysroot } }: DumpSource): boolean {
-  const isGiven = path === exe || (sysroot !== undefined && path.startsWith(join(sysroot, "/")));
-  return !isGiven && stats.mtimeNs > file.stats.mtimeNs;
-}
-
-/** The header of the first of these files that fits. */
+/** The header of the first of these files that fits the module at `recordedPath`. */
 export function firstFitting(
   places: readonly string[],
+  recordedPath: string,
   source: DumpSource,
   read: (file: StoredFile) => Header | undefined,
 ): Header | undefined {
   for (const place of places) {
     const file = unlessRefused(() => source.files.open(place));
-    const header = file && !mayBeRebuilt(file, source) ? read(file) : undefined;
+    const header = file && !objectionTo(file, recordedPath, source) ? read(file) : undefined;
     if (header) return header;
   }
   return undefined;

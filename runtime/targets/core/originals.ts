@@ -24,19 +24,19 @@ import {
   type CoreMemory,
   DT_DEBUG,
   firstFitting,
+  fitsMemory,
   type Header,
   headerFromFile,
   headerInMemory,
   isOutline,
   loadedDynamic,
-  mayBeRebuilt,
   outlineHeader,
   placesOf,
   segmentAt,
   startOf,
-  WRITTEN_LATER,
 } from "./headers";
 import { dumpModuleFiles } from "./module-files";
+import { IF_REBUILT, noIdNotice, objectionTo } from "./unproven";
 
 const CHUNK_BYTES = 1 << 20;
 const IDLE_MS = 10_000;
@@ -96,6 +96,7 @@ export class EmbeddedFile {
 }
 
 const FILES_NAMED = 5;
+const MISFIT = "does not fit the core's memory";
 const ONLY_DEBUG = "holds debug information but no code";
 
 /** Has either its file, or the reason for having none. */
@@ -110,8 +111,8 @@ const layoutOf = (segments: readonly Segment[]): string =>
     .flatMap(({ type, offset, address, fileSize }) => (type === PT_LOAD ? [offset, address, fileSize] : []))
     .join();
 
-/** Why a file cannot stand in for the one that was mapped. Without a build id, only the caller can vouch for it. */
-function mismatch(header: Header, { source, size }: StoredFile, isVouchedFor: boolean): string | undefined {
+/** Why a file cannot stand in for the one that was mapped. Without a build id, see `doubtOf` too. */
+function mismatch(header: Header, { source, size }: StoredFile): string | undefined {
   const elf = parseElf(source);
   if (!elf || buildIdIn(source) !== header.buildId) return "is another build";
   if (header.buildId && isDebugOnly(source)) return ONLY_DEBUG;
@@ -119,8 +120,7 @@ function mismatch(header: Header, { source, size }: StoredFile, isVouchedFor: bo
   if (header.segments.some(({ offset, fileSize }) => offset + fileSize > size)) return "is cut short";
   if (header.buildId) return undefined;
   const page = source(0, Number(header.pageSize));
-  if (Buffer.compare(page, header.page.subarray(0, page.length)) !== 0) return "is another build";
-  return isVouchedFor ? undefined : "has no build id to prove it the same";
+  return Buffer.compare(page, header.page.subarray(0, page.length)) === 0 ? undefined : "is another build";
 }
 
 /** Mappings of one file that follow each other, but for anonymous ones between them. */
@@ -156,7 +156,7 @@ export class Originals {
   readonly program: Original | undefined;
   readonly notices: string[] = [];
   readonly damage: string[] = [];
-  private readonly withoutIds: string[] = [];
+  readonly unproven = new Map<bigint, string>();
   private readonly byStart = new Map<bigint, Original>();
 
   constructor(
@@ -185,8 +185,10 @@ export class Originals {
       const original =
         isOutline(header) || header.origin
           ? this.withoutProof(header, isGiven)
-          : this.locate(header, isGiven, embedded.get(startOf(header)));
+          : this.locate(one, isGiven, embedded.get(startOf(header)));
       for (const { start } of mappings) this.byStart.set(start, original);
+      if (original.file && !original.embedded && (header.origin || !header.buildId))
+        this.unproven.set(startOf(header), original.file.path);
       if (one === program) this.program = original;
     }
     this.noteMissingFiles();
@@ -212,7 +214,8 @@ export class Originals {
             const given = source.paths.exe && mayBeProgram(path) ? [source.paths.exe] : [];
             const read = (file: StoredFile): Header | undefined =>
               headerFromFile(file, path, core, (linked) => start - startOf(linked));
-            header = firstFitting([...given, ...placesOf(path, source)], source, read) ?? outlineHeader(run, core);
+            header =
+              firstFitting([...given, ...placesOf(path, source)], path, source, read) ?? outlineHeader(run, core);
           }
           if (header && found.length >= limits.core_modules) {
             this.damage.push(`Modules past the core_modules limit of ${limits.core_modules} are left out.`);
@@ -233,17 +236,18 @@ export class Originals {
     const { exe } = this.source.paths;
     const { origin: file, path } = header;
     const given = isProgram && exe ? [exe] : [];
-    if (file && given[0] && file.path !== exe) this.noteUnused(this.misfitOf(given[0]));
+    if (file && given[0] && file.path !== exe) this.noteUnused(this.misfitOf(given[0], path));
     if (file) return { ...header, file };
-    const problems = [...given, ...placesOf(path, this.source)].map((place) => this.misfitOf(place));
+    const problems = [...given, ...placesOf(path, this.source)].map((place) => this.misfitOf(place, path));
     return { ...header, problem: problems.find(Boolean) ?? `${quoted(path)} was not found` };
   }
 
-  private misfitOf(path: string): string | undefined {
+  private misfitOf(path: string, recordedPath: string): string | undefined {
     const file = this.tryOpen(path);
     if (file instanceof ToolError) return undefined;
-    if (mayBeRebuilt(file, this.source)) return `${quoted(path)} ${WRITTEN_LATER}`;
-    return `${quoted(path)} ${isDebugOnly(file.source) ? ONLY_DEBUG : "does not fit the core's memory"}`;
+    const objection = objectionTo(file, recordedPath, this.source);
+    if (objection) return `${quoted(path)} ${objection}`;
+    return `${quoted(path)} ${isDebugOnly(file.source) ? ONLY_DEBUG : MISFIT}`;
   }
 
   behind({ start }: Region): Original | undefined {
@@ -280,14 +284,15 @@ export class Originals {
     }
   }
 
-  private locate(header: Header, isProgram: boolean, inCore: Segment | undefined): Original {
+  private locate(found: Found, isProgram: boolean, inCore: Segment | undefined): Original {
+    const { header } = found;
     const { exe } = this.source.paths;
     const given = isProgram && exe ? [exe] : [];
     const rooted = placesOf(header.path, this.source);
     const path = rooted.pop() ?? header.path;
     const problems: string[] = [];
     const embedded = inCore && new EmbeddedFile(this.source.file, inCore, path);
-    const isEmbedded = embedded !== undefined && mismatch(header, embedded.stored, true) === undefined;
+    const isEmbedded = embedded !== undefined && mismatch(header, embedded.stored) === undefined;
     for (const candidate of isEmbedded
       ? [...given, ...rooted]
       : this.candidates([...given, ...rooted, path], header.buildId)) {
@@ -296,11 +301,10 @@ export class Originals {
         if (candidate === path) problems.push(file.what);
         continue;
       }
-      const isRelease = CPYTHON.test(path) && !mayBeRebuilt(file, this.source);
-      const problem = mismatch(header, file, candidate !== path || given.includes(candidate) || isRelease);
+      const isVouchedFor = candidate !== path || given.includes(candidate) || CPYTHON.test(path);
+      const problem = mismatch(header, file) ?? (header.buildId ? undefined : this.doubtOf(found, file, isVouchedFor));
       if (problem) problems.push(`${quoted(candidate)} ${problem}`);
       else {
-        if (!header.buildId) this.withoutIds.push(quoted(candidate));
         if (given[0] && candidate !== exe) this.noteUnused(problems[0]);
         return { ...header, file };
       }
@@ -310,20 +314,28 @@ export class Originals {
     return { ...header, file: embedded.stored, embedded };
   }
 
+  /** Why a file without a build id is not used though its first page is the same. */
+  private doubtOf({ header, mappings }: Found, file: StoredFile, isVouchedFor: boolean): string | undefined {
+    // A file that is mapped as data is not laid out by its segments.
+    if (isModule(mappings) && !fitsMemory(header, file, this.core)) return MISFIT;
+    const objection = objectionTo(file, header.path, this.source);
+    return objection ?? (isVouchedFor ? undefined : "has no build id to prove it the same");
+  }
+
   private noteUnused(problem = ""): void {
     if (!problem.endsWith(ONLY_DEBUG)) this.notices.push(`exe_path was not used: ${problem}.`);
   }
 
   private noteMissingFiles(): void {
     const originals = [...new Set(this.byStart.values())];
-    const [first, ...others] = this.withoutIds;
-    const more = others.length > 0 ? ` The same holds for ${others.length} more: ${firstFew(others, 2, "; ")}.` : "";
-    if (first)
-      this.notices.push(`${first} has no build id, so only its first page could be checked against the core.${more}`);
-    const unproven = originals.flatMap(({ origin }) => (origin ? [quoted(origin.path)] : []));
-    if (unproven.length > 0)
+    const withoutIds = originals.flatMap(({ file, origin, embedded, buildId }) =>
+      file && !origin && !embedded && !buildId ? quoted(file.path) : [],
+    );
+    if (withoutIds.length > 0) this.notices.push(noIdNotice(withoutIds));
+    const headless = originals.flatMap(({ origin }) => (origin ? [quoted(origin.path)] : []));
+    if (headless.length > 0)
       this.notices.push(
-        `The core lacks build ids, so these files are known only to fit its layout and data: ${listed(unproven)}.`,
+        `The core lacks build ids, so these files are known only to fit its memory and stacks: ${listed(headless)}. ${IF_REBUILT}.`,
       );
     if (originals.some(isOutline))
       this.damage.push(

@@ -12,7 +12,7 @@ import { crashIn, EXCEPTION_BYTES } from "./exception";
 import { annotationFacts, procFacts } from "./facts";
 import { MinidumpFiles } from "./files";
 import { listedModules, unloadedModules } from "./modules";
-import { minidumpSpace } from "./space";
+import { capturedMemory, minidumpSpace } from "./space";
 import { MinidumpSymbols } from "./symbols";
 
 const ARCHITECTURES: Readonly<Record<number, string>> = {
@@ -73,8 +73,9 @@ export function readMinidump(source: DumpSource): Dump {
   const pageSize = MIN_PAGE_SIZE;
   const modules = listedModules(dump, system);
   const program = modules.find(({ role }) => role === "program");
-  const files = new MinidumpFiles(source, system, wordSize, modules);
   const entries = dump.list("threads", 48, "core_threads");
+  const captured = capturedMemory(dump, file, entries);
+  const files = new MinidumpFiles(source, system, wordSize, modules, captured);
   const contexts = new Map(entries.map((entry) => [entry.getInt32(0, true), locationAt(entry, 40)]));
   const exception = dump.head("exception", EXCEPTION_BYTES);
   const crash = exception && crashIn(exception, system, wordSize, !arch.linkRegister);
@@ -83,7 +84,7 @@ export function readMinidump(source: DumpSource): Dump {
   // The list of threads has this one as it was later, inside the handler that wrote the dump.
   if (context && (crash || (contexts.has(tid) && context.size > 0))) contexts.set(tid, context);
   const threads = threadsIn(dump, contexts, arch);
-  const { space, notices, knowsLayout } = minidumpSpace(dump, file, { modules, files, threads: entries, pageSize });
+  const { space, notices, knowsLayout } = minidumpSpace(dump, captured, { modules, files, threads: entries, pageSize });
   const isWow64 = wordSize === 8 && modules.some(({ path }) => /\\wow64cpu\.dll$/i.test(path));
   const misc = dump.head("misc", 12);
   const pid = misc && misc.getUint32(4, true) & 1 ? misc.getInt32(8, true) : 0;
@@ -126,6 +127,7 @@ export function readMinidump(source: DumpSource): Dump {
     },
     damage: dump.damage,
     notices: [...notices, ...files.notices, ...(isWow64 ? [WOW64_NOTICE] : [])],
+    unproven: files.unproven,
     openModuleFiles: (module) => files.openModuleFiles(module),
     missingFiles: (module) => files.missingFiles(module),
     facts,

@@ -9,7 +9,7 @@ import { pdbId } from "../../../formats/pe/pdb";
 import { readDebugId } from "../../../formats/pe/pe";
 import { type PeFile, parsePeFile } from "../../../formats/pe/pe-file";
 import { type ByteSource, type StoredFile, versionOf } from "../../../memory/stored-files";
-import { quoted, unlessRefused } from "../../../support/errors";
+import { firstFew, quoted, unlessRefused } from "../../../support/errors";
 import { byPlatform } from "../../../support/platform";
 import { missingElfFiles } from "../../../symbols/debuginfod";
 import { cachedPath, type WantedFile } from "../../../symbols/downloads";
@@ -38,7 +38,9 @@ import {
 import type { Module } from "../../../symbols/symbols";
 import type { DumpSource } from "../dump";
 import { dumpModuleFiles } from "../module-files";
+import { type Captured, hasOtherConstants, noIdNotice, objectionTo } from "../unproven";
 import type { ListedModule } from "./modules";
+import { constantRuns } from "./space";
 
 /** A module's own file. An ELF debug file serves too, for all but the code. */
 export type Image = { readonly file: StoredFile } & (
@@ -89,8 +91,16 @@ function matchingElf({ buildId, debugId }: ListedModule, file: StoredFile): Imag
   return { kind: "elf", file, elf, hasCode };
 }
 
+/** Breakpad's stand-in for a build id covers only the start of the code, and a linker may leave out the time stamp. */
+const isProven = (image: Image): boolean =>
+  image.kind === "elf"
+    ? buildIdIn(image.file.source) !== undefined
+    : readDebugId(image.layout.pe) !== undefined || !image.layout.codeId.startsWith("00000000");
+
 export class MinidumpFiles {
   readonly notices: string[] = [];
+  readonly unproven = new Map<bigint, string>();
+  private readonly doubts = new Set<string>();
   private readonly listed: ReadonlyMap<bigint, ListedModule>;
   private readonly images = new Map<bigint, Image | undefined>();
   private readonly symbolFiles = new Map<bigint, SymbolFile | undefined>();
@@ -100,12 +110,22 @@ export class MinidumpFiles {
     private readonly system: System,
     private readonly wordSize: 4 | 8,
     modules: readonly ListedModule[],
+    private readonly captured: Captured,
   ) {
     const { exe } = source.paths;
     // A mistyped argument is an error, where a file that the dump names is merely missing.
     const given = exe ? source.files.open(exe) : undefined;
     this.listed = new Map(modules.map((module) => [module.base, module]));
-    for (const module of modules) this.images.set(module.base, this.findImage(module));
+    for (const module of modules) {
+      const image = this.findImage(module);
+      this.images.set(module.base, image);
+      if (image && !isProven(image)) this.unproven.set(module.base, image.file.path);
+    }
+    if (this.unproven.size > 0) this.notices.push(noIdNotice([...this.unproven.values()].map(quoted)));
+    if (this.doubts.size > 0)
+      this.notices.push(
+        `Files were not used: ${firstFew([...this.doubts], 3, "; ")}. Point exe_path or sysroot at those that the process ran.`,
+      );
     const id = given && (breakpadIdIn(given.source) ?? pdbId(given.source));
     // A dump from Wine has the id of a PDB only in the program's file.
     const isUsed = (module: ListedModule): boolean =>
@@ -171,11 +191,23 @@ export class MinidumpFiles {
     return layout && { kind: "pe", file, layout };
   }
 
+  private isBelieved({ base, path }: ListedModule, image: Image): boolean {
+    if (isProven(image)) return true;
+    const { file } = image;
+    const constants = constantRuns(image, base, MIN_PAGE_SIZE).filter((run) => run.kind === "file");
+    const doubt = hasOtherConstants(file, constants, this.captured)
+      ? "does not fit the dump's memory"
+      : objectionTo(file, path, this.source);
+    if (doubt) this.doubts.add(`${quoted(file.path)} ${doubt}`);
+    return !doubt;
+  }
+
   private findImage(module: ListedModule): Image | undefined {
     const images = this.opened(this.imagePaths(module)).flatMap((file) => [this.asImage(module, file)]);
     let debugOnly: Image | undefined;
     for (const image of images) {
-      if (image && (image.kind === "pe" || image.hasCode)) return image;
+      if (!image || !this.isBelieved(module, image)) continue;
+      if (image.kind === "pe" || image.hasCode) return image;
       debugOnly ??= image;
     }
     return debugOnly;

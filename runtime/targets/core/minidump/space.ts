@@ -21,6 +21,7 @@ import {
 import { type Run, SegmentedSpace, soundSpans, storedRuns, withoutRepeats } from "../../../memory/segmented-space";
 import { memorySource, type StoredFile } from "../../../memory/stored-files";
 import { parseMappings } from "../../live/linux/mappings";
+import type { Captured } from "../unproven";
 import type { Image, MinidumpFiles } from "./files";
 import type { ListedModule } from "./modules";
 
@@ -102,7 +103,7 @@ function loadedSegments({ elf }: ElfImage, base: bigint, pageSize: bigint): ElfI
 }
 
 /** What a module's file has that the process cannot have changed, but for a debugger's or a hook's patches. */
-function constantRuns(image: Image, base: bigint, pageSize: bigint): Run[] {
+export function constantRuns(image: Image, base: bigint, pageSize: bigint): Run[] {
   if (image.kind === "elf") {
     const segments = image.hasCode ? loadedSegments(image, base, pageSize) : [];
     return segments.flatMap(({ address, fileSize, offset, flags }) =>
@@ -169,6 +170,10 @@ function joinNeighbours(spans: readonly Span[]): Span[] {
   return joined;
 }
 
+interface Stored {
+  readonly runs: readonly Run[];
+}
+
 interface Contents {
   readonly modules: readonly ListedModule[];
   readonly files: MinidumpFiles;
@@ -176,23 +181,27 @@ interface Contents {
   readonly pageSize: bigint;
 }
 
+/** What the dump itself stores. */
+export function capturedMemory(dump: Minidump, file: StoredFile, threads: readonly DataView[]): Captured & Stored {
+  const declared = withoutRepeats(dump.memory(threads));
+  const spans = soundSpans(declared);
+  if (spans.length < declared.length) dump.noteFlaw("some ranges of memory cannot exist");
+  const runs = spans.flatMap((range) => storedRuns(range, file, range.offset));
+  const regions = spans.map(({ start, end }) => ({ start, end, perms: "r--p", path: "", offset: 0n }));
+  return { spans, runs, space: new SegmentedSpace(regions, runs) };
+}
+
 export function minidumpSpace(
   dump: Minidump,
-  file: StoredFile,
+  { spans: ranges, runs: stored }: Captured & Stored,
   contents: Contents,
 ): { space: SegmentedSpace; notices: string[]; knowsLayout: boolean } {
   const { modules, threads } = contents;
-  const declared = withoutRepeats(dump.memory(threads));
-  const ranges = soundSpans(declared);
-  if (ranges.length < declared.length) dump.noteFlaw("some ranges of memory cannot exist");
   const mapped = mappedAreas(dump);
   const recorded = mapped.length > 0 ? mapped : recordedAreas(dump);
   const addGuesses = (known: readonly Area[], spans: readonly Span[], perms: string): Area[] =>
     soundSpans([...known, ...spans.flatMap((span) => [...uncovered(span, known)]).map((span) => ({ ...span, perms }))]);
-  const runs = withFiles(
-    ranges.flatMap((range) => storedRuns(range, file, range.offset)),
-    contents,
-  );
+  const runs = withFiles(stored, contents);
   const known = recorded.length > 0 ? recorded : moduleAreas(contents, runs);
   const areas = addGuesses(addGuesses(known, mapped.length > 0 ? [] : modules, "r-xp"), joinNeighbours(ranges), "rw-p");
   const stacks = new Map(
