@@ -1,4 +1,4 @@
-// Gives each word that follows no flag to an argument: the target first, then what the spec requires.
+// Gives each word that follows no flag to an argument: any verb, the target, then what else the spec requires.
 import { resolve } from "node:path";
 import type { Tool } from "../contract";
 import { operandPlan } from "../specs/operand-plan";
@@ -97,7 +97,7 @@ export async function assignOperands(
   line: CommandLine,
   { permits, canReadInput }: { permits: Permits; canReadInput: boolean },
 ): Promise<Operands> {
-  const { keys, slots, rest } = operandPlan(command, tool);
+  const { keys, slots, verb, rest } = operandPlan(command, tool);
   const operands = line.words.map((text, at) => ({ text, isLiteral: at >= line.literalFrom })).slice(1);
   const isGiven = (flag: ToolFlag): boolean =>
     line.values.has(flag.flag) || line.values.has(fileFlagOf(flag, command) ?? "");
@@ -107,6 +107,15 @@ export async function assignOperands(
   const scriptFile = script && takeScriptFile(operands, canReadInput);
   if (script && scriptFile !== undefined) files.set(script, scriptFile);
 
+  const input: Record<string, unknown> = {};
+  // After `--`, a file may have a verb's name.
+  const isVerb = ({ text, isLiteral }: Operand): boolean =>
+    verb?.label.split(", ").includes(text) === true && !(isLiteral && exists(text));
+  if (verb && open[0] === verb && operands[0] && isVerb(operands[0])) {
+    open.shift();
+    input[verb.argument] = operands.shift()?.text;
+  }
+
   const given = command.flags.filter((flag) => keys.includes(flag.argument) && isGiven(flag));
   const spare = operands.length - open.length;
   const first = operands[0]?.text ?? "";
@@ -114,7 +123,7 @@ export async function assignOperands(
   // --pid may name a process inside an image that is an operand.
   const mayBeImage = keys.includes("image_path") && given.every(({ argument }) => argument === "pid") && spare > 0;
   const hasTarget = given.length > 0 ? mayBeImage : keys.length > 0 && (isSurplus || !tool.targets.includes("none"));
-  const input: Record<string, unknown> = hasTarget ? await takeTarget(operands, spare, command, keys, permits) : {};
+  if (hasTarget) Object.assign(input, await takeTarget(operands, spare, command, keys, permits));
 
   for (const flag of open) {
     const operand = operands.shift();

@@ -2,7 +2,8 @@
 import { setImmediate } from "node:timers/promises";
 import type { Progress } from "../server/jobs";
 import type { Answer, Pipeline } from "../server/pipeline";
-import { systemCode } from "../support/errors";
+import { operandPlan, operandUsage } from "../specs/operand-plan";
+import { invalidArgument, systemCode, ToolError } from "../support/errors";
 import { writeOut } from "../support/self";
 import { eachRow } from "../support/spill-file";
 import { prepareFolder, saveArtifact } from "./artifacts";
@@ -23,7 +24,7 @@ import { toolInput } from "./tool-input";
 const WRITE_CHARACTERS = 64 * 1024;
 const CLEAR_LINE = "\r\x1b[K";
 // These name things in a server, which a command takes with it when it ends.
-const HANDLES = ["result_id", "search_id", "session_id", "next_cursor"];
+const HANDLES = ["result_id", "search_id", "session_id", "next_cursor", "uri"];
 
 /** What a shell adds to a call. */
 export interface Session {
@@ -112,6 +113,17 @@ async function print(answer: Answer, format: Format, session?: Session): Promise
   return hash;
 }
 
+/** The pipeline's next step lists arguments as an MCP client names them. A person who left one out needs the usage. */
+function withUsage(error: unknown, command: ToolCommand, input: object): unknown {
+  if (!(error instanceof ToolError) || error.code !== "invalid_argument") return error;
+  const tool = specOf(command);
+  const { keys } = operandPlan(command, tool);
+  const lacksTarget = keys.length > 0 && !tool.targets.includes("none") && !keys.some((key) => key in input);
+  if (!lacksTarget && command.flags.every(({ required, argument }) => !required || argument in input)) return error;
+  const usage = `${command.name} [FLAGS] ${operandUsage(command, tool)}`.trimEnd();
+  return invalidArgument(error.what, `Write ${usage}; ${command.name} --help lists the flags`);
+}
+
 /** Returns the exit status. */
 export async function runTool(
   pipeline: Pipeline,
@@ -124,7 +136,12 @@ export async function runTool(
   const { format, failOn, folder = unasked } = outputOptions(line, session?.defaults);
   const { settings, artifacts } = pipeline.state;
   const { input, gaps } = await toolInput(command, specOf(command), line, settings, !session);
-  const admitted = pipeline.admit(command.name, input, session ? "shell" : "cli");
+  let admitted: ReturnType<Pipeline["admit"]>;
+  try {
+    admitted = pipeline.admit(command.name, input, session ? "shell" : "cli");
+  } catch (error) {
+    throw withUsage(error, command, input);
+  }
   session?.onAdmitted(input);
   const judge = failOn === undefined ? undefined : judgeFor(admitted.tool, admitted.input, failOn);
   if (folder !== undefined) prepareFolder(folder);

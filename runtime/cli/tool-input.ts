@@ -59,6 +59,15 @@ async function readText(path: string, { flag, argument }: ToolFlag): Promise<str
   return text.replace(/\n$/, "");
 }
 
+/** Spaces that nobody sees, or the quotes of broken JSON, would become part of an item, which a search then misses. */
+function itemsOn(text: string, path: string): string[] {
+  if (/^\s*\[\s*["{]/.test(text)) {
+    const next = "Mend it, perhaps at a comma after the last item; or put one item on each line, without quotes";
+    throw invalidArgument(`${sourceName(path)} starts as a JSON list, but is not valid JSON`, next);
+  }
+  return text.split("\n").flatMap((line) => line.trim() || []);
+}
+
 /** A list or map is JSON or has an item on each line. What `--json` printed stands for its rows. */
 async function fileValue(flag: ToolFlag, path: string, command: ToolCommand, gaps: string[]): Promise<unknown> {
   const text = await readText(path, flag);
@@ -70,7 +79,7 @@ async function fileValue(flag: ToolFlag, path: string, command: ToolCommand, gap
       gaps.push(`${sourceName(path)} holds only part of an answer.`);
     return rows;
   }
-  return flagValue(flag, json ? [text] : text.split("\n").filter(Boolean), command);
+  return flagValue(flag, json ? [text] : itemsOn(text, path), command);
 }
 
 export interface ToolInput {

@@ -20,7 +20,7 @@ const canBeOperand = (value: unknown): boolean =>
 function operandsOf(tool: ToolModel, call: Call): string[] {
   // The first operand of `lua` is a file.
   if (tool.name === "lua") return [];
-  const { keys, slots, rest } = operandPlan(commandOf(tool), tool);
+  const { keys, slots, verb, rest } = operandPlan(commandOf(tool), tool);
   // A pid inside an image keeps its flag.
   const target = keys.find((key) => key !== "pid" && key in call) ?? keys.find((key) => key in call);
   // Any other word might be taken for the target.
@@ -28,7 +28,8 @@ function operandsOf(tool: ToolModel, call: Call): string[] {
   const operands = target ? [target] : [];
   for (const { argument } of slots) {
     if (!canBeOperand(call[argument])) return operands;
-    operands.push(argument);
+    if (argument === verb?.argument) operands.unshift(argument);
+    else operands.push(argument);
   }
   return rest && [call[rest.argument]].flat().every(canBeOperand) ? [...operands, rest.argument] : operands;
 }

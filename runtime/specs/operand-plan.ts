@@ -10,6 +10,8 @@ interface OperandPlan {
   /** The arguments that can name its target. */
   readonly keys: readonly string[];
   readonly slots: readonly ToolFlag[];
+  /** The first slot, if it says what to do, as in `scripts run 4242`. It may stand before the target. */
+  readonly verb?: ToolFlag;
   /** Takes the words that are left, such as a program's arguments. */
   readonly rest?: ToolFlag;
 }
@@ -23,7 +25,8 @@ export function operandPlan({ flags }: ToolCommand, { targets, choices }: Signat
   if (last) {
     const next = own[own.indexOf(last) + 1];
     const takesRest = next?.argument === "args" && next.type === "list" && last.type !== "pid";
-    return { keys, slots: required, rest: takesRest ? next : undefined };
+    const verb = required[0]?.type === "enum" && keys.length > 0 ? required[0] : undefined;
+    return { keys, slots: required, verb, rest: takesRest ? next : undefined };
   }
   // One of several alternatives would be a guess: "cafe" is both text and hex.
   const isPlain = ({ type, argument }: ToolFlag): boolean =>
@@ -34,12 +37,15 @@ export function operandPlan({ flags }: ToolCommand, { targets, choices }: Signat
 /** Such as `PID|CORE ADDRESS`. */
 export function operandUsage(command: ToolCommand, tool: Signature): string {
   if (command.name === "lua") return "FILE [PID|CORE|IMAGE]";
-  const { keys, slots, rest } = operandPlan(command, tool);
+  const { keys, slots, verb, rest } = operandPlan(command, tool);
   const target = keys.map((key) => TARGET_LABELS[key] ?? key.toUpperCase()).join("|");
   return [
+    verb?.argument.toUpperCase(),
     target && (tool.targets.includes("none") ? `[${target}]` : target),
     rest && "[--]",
-    ...slots.map(({ argument, required }) => (required ? argument.toUpperCase() : `[${argument.toUpperCase()}]`)),
+    ...slots
+      .slice(verb ? 1 : 0)
+      .map(({ argument, required }) => (required ? argument.toUpperCase() : `[${argument.toUpperCase()}]`)),
     rest && "[ARGS…]",
   ]
     .filter(Boolean)

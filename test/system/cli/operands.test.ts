@@ -41,6 +41,24 @@ test("a pid, a core, a compressed core, and a program before or after its core",
   expect(await refusal(["mem_search", game.pid, "cafe"])).toMatch(/^2 .*follows no flag/);
 });
 
+test("an action may stand before or after the target", async () => {
+  const env = { PAGEWALK_HOME: scratchFolder() };
+  const scripts = (...words) => cli(["scripts", "--name", "gold", ...words], { cwd, env });
+  expect((await scripts("save", "--shared", "--script", 'return read_i32("gold")')).exitCode).toBe(0);
+  for (const words of [
+    ["run", game.pid],
+    [game.pid, "run"],
+    ["run", "core", "prog"],
+    ["--", "run", "core"],
+  ])
+    expect((await scripts(...words)).stdout).toContain("1234567");
+});
+
+test("what is left out is answered with the usage", async () => {
+  expect(await refusal(["mem_read", "core"])).toMatch(/^2 .*address is required.*PID\|CORE\|IMAGE ADDRESS/);
+  expect(await refusal(["heap"])).toMatch(/^2 .*needs a target.*heap \[FLAGS] PID\|CORE/);
+});
+
 test("a file's name becomes neither a pid nor a flag", async () => {
   const [running, unused, flag] = [String(game.pid), "2147483000", `--pid=${game.pid}`];
   for (const name of [running, unused, flag, "-v"]) symlinkSync("core", join(cwd, name));
@@ -79,6 +97,9 @@ test("arguments come from files and from standard input", async () => {
   const address = await found(["--text", "pagewalk example"]);
   expect(await found(["--yara-file", "r.yar"])).toBe(address);
   expect(await found(["--text-file", "-"], "pagewalk example\n")).toBe(address);
+  expect(await found(["--texts-file", "-"], " \r\n\tpagewalk example \r\n")).toBe(address);
+  expect(await found(["--texts-file", "-"], '[" example"]')).toBe(`0x${(BigInt(address) + 8n).toString(16)}`);
+  expect(await refusal(["mem_search", "core", "--texts-file", "-"], '[\n"a",\n]')).toMatch(/^2 .*not valid JSON/);
   expect(await refusal(["mem_search", "core", "--text", "a", "--text-file", "r.yar"])).toMatch(/^2 .*more than once/);
   expect(await refusal(["mem_search", "core", "--text-file", "/dev/zero"])).toMatch(/^2 .*request_bytes/);
   writeFileSync(join(cwd, "gold.lua"), 'return read_i32("gold")');
