@@ -237,6 +237,8 @@ export interface RoutePlan {
   readonly distinct?: readonly string[];
   /** A row like this makes the answer partial. */
   readonly partial?: { readonly when: Conditions; readonly why: string };
+  /** It is from a user's spec, whose patterns are RE2's. */
+  readonly isUsers?: boolean;
 }
 
 export interface SystemPlan {

@@ -1,6 +1,7 @@
 // Turns what a command printed into rows and fields, as `backend.parse` says.
 import { type Call, type CommandBackend, isRecord } from "../contract";
 import { firstFew, messageOf, ToolError } from "../support/errors";
+import { LinearRegex } from "../support/linear-regex";
 import { pacer } from "../support/pacing";
 import { type Producer, typedRecord, typedRows } from "./typed-result";
 
@@ -50,9 +51,8 @@ async function rowsOfLines(
 ): Promise<object[]> {
   const filled = lines.filter((line) => line.trim() !== "");
   if (match === undefined) return filled.map(columnSplitter(Object.keys(row)));
-  const pattern = new RegExp(match);
+  const pattern = new LinearRegex(match);
   const rows: object[] = [];
-  // A pattern that backtracks must not hold up other calls, or outlast this one's deadline.
   const pause = pacer(call.signal);
   for (const line of filled) {
     const found = pattern.exec(line);

@@ -1,6 +1,7 @@
 // Turns the systems of a plugin backend into routes, reporting names that the spec or an engine lacks.
 import type { CellSource, Conditions, PluginBackend, RouteOption, RoutePlan, SystemPlan } from "../contract";
-import { didYouMean } from "../support/errors";
+import { attempt, didYouMean, messageOf } from "../support/errors";
+import { LinearRegex } from "../support/linear-regex";
 import type { CellSpec, RouteSpec, SystemSpec, SystemsSpec } from "./format";
 import { type Catalogue, type CatalogueEntry, type Fields, mapValues } from "./model";
 import type { Site } from "./source";
@@ -43,12 +44,19 @@ const checkColumn = (name: string, site: Site, { known, isOpen }: RouteScope): v
     site,
   );
 
-function checkPattern(pattern: string, site: Site): void {
+export function checkUsersPattern(pattern: string, site: Site): LinearRegex | undefined {
   try {
-    new RegExp(pattern);
-  } catch {
-    site.report("is no regular expression");
+    return new LinearRegex(pattern);
+  } catch (error) {
+    const why = messageOf(error).replace("error parsing regexp: ", "");
+    site.report(`is no regular expression in RE2's syntax, which has no lookaround or backreferences (${why})`);
+    return undefined;
   }
+}
+
+function checkPattern(pattern: string, site: Site, { isUsers }: RouteScope): void {
+  if (isUsers) checkUsersPattern(pattern, site);
+  else if (!attempt(() => new RegExp(pattern))) site.report("is no regular expression");
 }
 
 function checkConditions(when: Conditions | undefined, site: Site, scope: RouteScope): void {
@@ -56,7 +64,7 @@ function checkConditions(when: Conditions | undefined, site: Site, scope: RouteS
     checkColumn(column, site.at(column), scope);
     const other = referenceIn(pattern.replace(/^!/, ""));
     if (other) checkColumn(other, site.at(column), scope);
-    else checkPattern(pattern, site.at(column));
+    else checkPattern(pattern, site.at(column), scope);
   }
 }
 
@@ -66,7 +74,7 @@ function resolveCell(name: string, spec: CellSpec, site: Site, scope: RouteScope
   checkName(name, Object.keys(scope.row), "field of rows", site);
   for (const column of cell.from) checkColumn(column, site.at("from"), scope);
   checkConditions(cell.when, site.at("when"), scope);
-  if (cell.match) checkPattern(cell.match, site.at("match"));
+  if (cell.match) checkPattern(cell.match, site.at("match"), scope);
   if (cell.add && !["address", "u64", "integer"].includes(cell.type)) site.at("add").report("needs a number");
   return cell;
 }
@@ -97,7 +105,7 @@ function resolveRoute(engine: RoutePlan["engine"], spec: RouteSpec, site: Site, 
   const written = spec.columns ?? Object.fromEntries(namesakes.map((name) => [name, name]));
   const columns = mapValues(written, (cell, name) => resolveCell(name, cell, site.at("columns", name), scope));
   for (const name of distinct ?? []) checkName(name, Object.keys(columns), "column", site.at("distinct"));
-  return { engine, plugin, options, columns, when, distinct, partial };
+  return { engine, plugin, options, columns, when, distinct, partial, isUsers: scope.isUsers };
 }
 
 /** `linux.capabilities` stands for the one plugin of that module. */

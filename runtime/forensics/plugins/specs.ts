@@ -11,6 +11,7 @@ import {
   toHex,
 } from "../../contract";
 import { didYouMean, quoted, ToolError } from "../../support/errors";
+import { LinearRegex, type Pattern } from "../../support/linear-regex";
 import type { Os } from "../../targets/image/image";
 import type { EngineName, Params, PluginParameter, PluginRequest, PluginRow } from "../engine";
 
@@ -41,19 +42,23 @@ function converted(value: unknown, { type, add = 0 }: CellSource): unknown {
   return Number.isSafeInteger(Number(sum)) ? Number(sum) : undefined;
 }
 
-function conditionTest(when: Conditions = {}): (row: PluginRow) => boolean {
+/** Our own patterns are known not to backtrack badly, so they get the faster engine. */
+const compile = (source: string, { isUsers }: RoutePlan): Pattern =>
+  isUsers ? new LinearRegex(source) : new RegExp(source, "s");
+
+function conditionTest(plan: RoutePlan, when: Conditions = {}): (row: PluginRow) => boolean {
   const tests = Object.entries(when).map(([column, pattern]): ((row: PluginRow) => boolean) => {
     if (pattern.startsWith("$")) return (row) => row[column] === row[pattern.slice(1)];
     if (pattern.startsWith("!$")) return (row) => row[column] !== row[pattern.slice(2)];
-    const whole = new RegExp(`^(?:${pattern})$`, "s");
-    return (row) => whole.test(String(row[column] ?? ""));
+    const whole = compile(`^(?:${pattern})$`, plan);
+    return (row) => whole.exec(String(row[column] ?? "")) !== null;
   });
   return (row) => tests.every((test) => test(row));
 }
 
-function cellReader(source: CellSource): (row: PluginRow) => unknown {
-  const applies = conditionTest(source.when);
-  const pattern = source.match === undefined ? undefined : new RegExp(source.match, "s");
+function cellReader(plan: RoutePlan, source: CellSource): (row: PluginRow) => unknown {
+  const applies = conditionTest(plan, source.when);
+  const pattern = source.match === undefined ? undefined : compile(source.match, plan);
   const values = new Map(Object.entries(source.values ?? {}));
   return (row) => {
     const column = source.from.find((name) => row[name] !== undefined && row[name] !== null);
@@ -73,9 +78,9 @@ function rowConverter(
   wanted: PluginRow,
   onGap?: GapListener,
 ): (row: PluginRow) => PluginRow | undefined {
-  const applies = conditionTest(plan.when);
-  const isGap = conditionTest(plan.partial?.when);
-  const readers = Object.entries(plan.columns).map(([name, source]) => ({ name, read: cellReader(source) }));
+  const applies = conditionTest(plan, plan.when);
+  const isGap = conditionTest(plan, plan.partial?.when);
+  const readers = Object.entries(plan.columns).map(([name, source]) => ({ name, read: cellReader(plan, source) }));
   const filters = Object.entries(wanted).map(([name, value]) => {
     const source = plan.columns[name];
     return { name, value: source && converted(value, { ...source, add: 0 }) };

@@ -33,7 +33,8 @@ const folder = writeSpecs({
     { rows: { ...fields({ at: "address", size: "integer" }), name: optional("text") } },
     { parse: "lines" },
   ),
-  backtracks: printing({ timeout: "1s" }, { parse: "lines", match: String.raw`^(\w+\s?)+$` }),
+  backtracks: printing({}, { parse: "lines", match: String.raw`^(?:(\w+\s?)+;|.*!)$` }),
+  costly: printing({}, { parse: "lines", match: "(.*a){500}" }),
   objects: printing({ rows: fields({ at: "address", on: "bool" }) }, { parse: "jsonl" }),
   anything: printing({}, { parse: "json" }),
   nested: printing(
@@ -113,8 +114,10 @@ test("output becomes rows of the declared types, and what does not fit is an err
   expect(await server.fail("nested", { text: '{"a":{"c":[]}}' })).toContain("has no a.b; at b it has c");
 });
 
-test("a pattern that backtracks ends at the spec's deadline", async () => {
-  expect(await server.fail("backtracks", { text: `${"a".repeat(40)}!\n`.repeat(1000) })).toStartWith("timeout: ");
+test("a pattern that would backtrack finds every line, and one that costs too much for a line is an error", async () => {
+  const text = `${"a".repeat(100)}!\n${"a".repeat(100)}?\n`.repeat(200);
+  expect(await server.call("backtracks", { text })).toMatchObject({ total: 200, complete: true });
+  expect(await server.fail("costly", { text: "a".repeat(10_000) })).toMatch(/^limit_exceeded: .*\(\.\*a\).* has 10000/);
 });
 
 test("a script gets exact arguments and the target, and its errors name the spec's line", async () => {

@@ -4,6 +4,7 @@ import { engineEnv, testWithEngines } from "../../support/engines";
 import { scratchFolder } from "../../support/folders";
 import { linuxImage, serverImage } from "../../support/images";
 import { cli, startServer } from "../../support/server";
+import { testWithShared } from "../../support/shared";
 import { fields, sql, writeSpecs } from "./support";
 
 const EXAMPLES = ["listeners", "memory_by_file", "needed_libraries", "process_capabilities"];
@@ -31,6 +32,22 @@ const plugin = (route, os = "linux", engine = "vol3") => ({
   target: ["image"],
   rows: fields({ cell: "text" }),
   backend: { kind: "plugin", [os]: { [engine]: route } },
+});
+
+testWithShared("linux-images")("a route's patterns do not backtrack", async () => {
+  // On any name of a dozen characters, a backtracking engine spends seconds in the first branch.
+  const pattern = String.raw`(?:.?.?.?.?.?)+[\x00\x01]|(.+)`;
+  const route = (keys) => plugin({ plugin: "pslist", columns: { cell: "name" }, ...keys }, "linux", "builtin");
+  const folder = writeSpecs({
+    plain: route({}),
+    by_when: route({ when: { name: pattern } }),
+    by_match: route({ columns: { cell: { from: "name", match: pattern } } }),
+  });
+  await using server = await startServer(["--specs", folder]);
+  const rows = async (tool) => (await server.callAll(tool, { image_path: linuxImage() })).rows;
+  const all = await rows("plain");
+  expect(all.length).toBeGreaterThan(20);
+  expect([await rows("by_when"), await rows("by_match")]).toEqual([all, all]);
 });
 
 testWithEngines(
