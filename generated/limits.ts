@@ -142,7 +142,7 @@ export const limits = {
   kdump_bitmap_bytes: 67108864,
   /** 8MiB. Unpacked memory kept for each kdump file. */
   kdump_cache_bytes: 8388608,
-  /** 2097152. Pieces in a flattened kdump file; enough for about 30 GiB from QEMU. */
+  /** 2097152. Pieces in a flattened dump; enough for about 30 GiB from QEMU. */
   flattened_pieces: 2097152,
   /** 32MiB. The bitmap of pages in a Windows crash dump; enough for 1 TiB. */
   crash_dump_bitmap_bytes: 33554432,

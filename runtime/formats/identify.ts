@@ -13,8 +13,7 @@ export type ImageContainer =
   | "AVML"
   | "Windows kernel crash dump"
   | "kdump"
-  | "flattened kdump"
-  | "flattened ELF"
+  | "flattened dump"
   | "Windows hibernation file"
   | "QEMU saved state"
   | "libvirt saved state"
@@ -41,7 +40,7 @@ const MAGICS: readonly (readonly [string, Container])[] = [
   ["AVML", { kind: "image", name: "AVML" }],
   ["PAGEDU", { kind: "image", name: "Windows kernel crash dump" }],
   ["KDUMP ", { kind: "image", name: "kdump" }],
-  ["makedumpfile", { kind: "image", name: "flattened kdump" }],
+  ["makedumpfile", { kind: "image", name: "flattened dump" }],
   ["hibr", { kind: "image", name: "Windows hibernation file" }],
   ["HIBR", { kind: "image", name: "Windows hibernation file" }],
   ["wake", { kind: "image", name: "Windows hibernation file" }],
@@ -60,8 +59,6 @@ const MAGICS: readonly (readonly [string, Container])[] = [
   ["ProblemType:", { kind: "other", name: "an Apport report, from which apport-unpack extracts the core" }],
 ];
 
-/** After makedumpfile's header, and the offset and size of the first piece. */
-const FLATTENED_DATA_AT = 4096 + 16;
 const PEEK_BYTES = 4096;
 /** The names of the members that an AFF4 volume may start with, or its own. */
 const AFF4_START = /container\.description|information\.turtle|PhysicalMemory\/|aff4(:|%3A)/i;
@@ -79,7 +76,6 @@ function inflatedStart(source: ByteSource): string {
 
 /** Images whose first bytes are those of a more general container. */
 function wrappedImage(head: string, source: ByteSource): ImageContainer | undefined {
-  if (head.startsWith("makedumpfile") && latin1(source(FLATTENED_DATA_AT, 4)) === "\x7fELF") return "flattened ELF";
   if (head.startsWith("PK\x03\x04") && AFF4_START.test(latin1(source(0, PEEK_BYTES)))) return "AFF4";
   const isZlib = (head.charCodeAt(0) & 0x8f) === 8 && (head.charCodeAt(0) * 256 + head.charCodeAt(1)) % 31 === 0;
   return isZlib && inflatedStart(source) === "EMiL" ? "compressed LiME" : undefined;

@@ -4,7 +4,7 @@ avml_recovery_chunks:
   { value: 262144, doc: Chunks of 64 KiB that are followed to find what a cut or damaged AVML image still holds. }
 kdump_bitmap_bytes: { value: 64MiB, doc: "Each of the two bitmaps of pages in a kdump file; enough for 2 TiB." }
 kdump_cache_bytes: { value: 8MiB, doc: Unpacked memory kept for each kdump file. }
-flattened_pieces: { value: 2097152, doc: "Pieces in a flattened kdump file; enough for about 30 GiB from QEMU." }
+flattened_pieces: { value: 2097152, doc: "Pieces in a flattened dump; enough for about 30 GiB from QEMU." }
 crash_dump_bitmap_bytes: { value: 32MiB, doc: "The bitmap of pages in a Windows crash dump; enough for 1 TiB." }
 kernel_sign_matches: { value: 100000, doc: Places in an image that are examined for a kernel's banner or PDB record. }
 kernel_signs: { value: 32, doc: Different kernels reported for one image. }

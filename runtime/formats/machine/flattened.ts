@@ -1,6 +1,7 @@
 // makedumpfile's flattened form, for a writer that cannot seek: each piece of the file follows its offset and size.
 
 import { limits } from "../../../generated/limits";
+import type { StoredRange } from "../../memory/address-space";
 import type { ByteSource } from "../../memory/stored-files";
 import { countLeading } from "../../support/collections";
 import { ToolError } from "../../support/errors";
@@ -102,4 +103,18 @@ export function unflattened(flattened: ByteSource, { edges, places }: FlattenedI
     }
     return Buffer.concat(parts);
   };
+}
+
+/** Where each part of a range lies in the flattened file. A part that no piece gives is left out. */
+export function* placesOf(
+  { start, end, offset }: StoredRange,
+  { edges, places }: FlattenedIndex,
+): Generator<StoredRange> {
+  const last = offset + Number(end - start);
+  for (let index = Math.max(0, indexIn(edges, offset)); (edges[index] ?? last) < last; index++) {
+    const [place, edge = 0, next = 0] = [places[index], edges[index], edges[index + 1]];
+    const [from, to] = [Math.max(edge, offset), Math.min(next, last)];
+    if (place)
+      yield { start: start + BigInt(from - offset), end: start + BigInt(to - offset), offset: place + from - edge };
+  }
 }

@@ -1,9 +1,17 @@
 // A machine's image: its file, its physical memory, and that memory as a target.
 
 import { X86_64, X86_PAGE_SIZE } from "../../arch/x86/x86";
+import { type FlattenedIndex, placesOf } from "../../formats/machine/flattened";
 import { malformedError, PHYSICAL_END, type PhysicalLayout } from "../../formats/machine/physical-layout";
 import { cutShort, truncatedError } from "../../formats/records";
-import { type AddressSpace, byStart, type Region, type Span, uncovered } from "../../memory/address-space";
+import {
+  type AddressSpace,
+  byStart,
+  type Region,
+  type Span,
+  type StoredRange,
+  uncovered,
+} from "../../memory/address-space";
 import { type Run, SegmentedSpace, soundSpans, storedRuns, withoutRepeats } from "../../memory/segmented-space";
 import type { StoredFile } from "../../memory/stored-files";
 import { ToolError } from "../../support/errors";
@@ -55,17 +63,29 @@ export const physicalRegion = ({ start, end }: Span): Region => ({ start, end, p
 
 const LEFT_OUT = "makedumpfile's dump level leaves out some kinds of page";
 
-/** The memory of a container that stores its ranges as they are. */
-export function storedContents(file: StoredFile, layout: PhysicalLayout): Contents {
+function flattenedRuns(range: StoredRange, file: StoredFile, pieces: FlattenedIndex): Run[] {
+  const held = [...placesOf(range, pieces)];
+  const lacking = [...uncovered(range, held)].map(
+    (span): Run => ({ ...span, kind: "missing", reason: "not_captured", detail: "the file is cut short" }),
+  );
+  return [...held.flatMap((part) => storedRuns(part, file, part.offset)), ...lacking].sort(byStart);
+}
+
+/** The memory of a container that stores its ranges as they are. With `pieces`, offsets are those of the file they make. */
+export function storedContents(file: StoredFile, layout: PhysicalLayout, pieces?: FlattenedIndex): Contents {
+  const { size } = pieces ?? file;
   const possible = layout.ranges.filter(({ end }) => end <= PHYSICAL_END);
   const ranges = withoutRepeats(possible);
   if (ranges.length === 0) throw malformedError("It lists no physical memory");
   const declared = possible.reduce((most, { start, end, offset }) => Math.max(most, offset + Number(end - start)), 0);
-  if (ranges.every(({ offset }) => offset >= file.size)) throw truncatedError(file.size, declared);
+  if (ranges.every(({ offset }) => offset >= size)) throw truncatedError(size, declared);
   const gaps = [...(layout.gaps ?? [])];
-  if (declared > file.size) gaps.push(`${cutShort(file.size, declared)}.`);
+  if (pieces?.gap) gaps.push(pieces.gap);
+  else if (declared > size) gaps.push(`${cutShort(size, declared)}.`);
   if (possible.length < layout.ranges.length) gaps.push("Ranges at impossible physical addresses are not read.");
-  const runs = ranges.flatMap((range) => storedRuns(range, file, range.offset));
+  const runs = ranges.flatMap((range) =>
+    pieces ? flattenedRuns(range, file, pieces) : storedRuns(range, file, range.offset),
+  );
   const lacking = soundSpans(layout.leftOut ?? [])
     .filter(({ end }) => end <= PHYSICAL_END)
     .flatMap((span) => [...uncovered(span, ranges)])

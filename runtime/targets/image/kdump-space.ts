@@ -111,8 +111,7 @@ class KdumpSpace implements AddressSpace {
   }
 }
 
-function indexOf(file: StoredFile, isFlattened: boolean): Index {
-  const pieces = isFlattened ? indexFlattened(file.source, file.size) : undefined;
+function indexOf(file: StoredFile, pieces: FlattenedIndex | undefined): Index {
   const kdump = parseKdump(pieces ? unflattened(file.source, pieces) : file.source, (pieces ?? file).size);
   const regions: Region[] = [];
   for (const span of spansOf(kdump.ram, kdump.pageSize)) checkRangeCount(regions.push(physicalRegion(span)));
@@ -122,10 +121,13 @@ function indexOf(file: StoredFile, isFlattened: boolean): Index {
 /** By fingerprint, while an image holds them. Every call opens its image again, and indexing takes long. */
 const indexes = new LRUCache<string, WeakRef<Index>>({ max: limits.image_sessions });
 
-export function kdumpContents(file: StoredFile, fingerprint: string, isFlattened: boolean): Contents {
-  const index = indexes.get(fingerprint)?.deref() ?? indexOf(file, isFlattened);
+export const flattenedIndexOf = (file: StoredFile, fingerprint: string): FlattenedIndex =>
+  indexes.get(fingerprint)?.deref()?.pieces ?? indexFlattened(file.source, file.size);
+
+export function kdumpContents(file: StoredFile, fingerprint: string, pieces?: FlattenedIndex): Contents {
+  const index = indexes.get(fingerprint)?.deref() ?? indexOf(file, pieces);
   indexes.set(fingerprint, new WeakRef(index));
-  const { pieces, kdump } = index;
+  const { kdump } = index;
   const { vmcoreinfo, warnings, ram, saved, omission, pageSize } = kdump;
   const space = new KdumpSpace(pieces ? unflattened(file.source, pieces) : file.source, index);
   // Sizes in what was unflattened are not those of the user's file.

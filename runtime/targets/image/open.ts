@@ -7,6 +7,7 @@ import { type ElfCore, parseElfCore } from "../../formats/elf/core";
 import { ET_CORE, NT_AUXV, NT_FILE, NT_PRPSINFO, parseElf } from "../../formats/elf/elf";
 import { type ImageContainer, identify } from "../../formats/identify";
 import { parseCrashDump } from "../../formats/machine/crash-dump";
+import { type FlattenedIndex, unflattened } from "../../formats/machine/flattened";
 import { parseAvml, parseLime } from "../../formats/machine/lime";
 import { malformedError } from "../../formats/machine/physical-layout";
 import { isVmwareState, parseVmwareRegions } from "../../formats/machine/vmware";
@@ -18,7 +19,7 @@ import { PLATFORM } from "../../support/platform";
 import { unpack, unpackedCopy } from "../unpacked";
 import { AvmlSpace } from "./avml-space";
 import { type Contents, flatSpace, type ImageFile, storedContents } from "./image";
-import { kdumpContents } from "./kdump-space";
+import { flattenedIndexOf, kdumpContents } from "./kdump-space";
 import { watched } from "./omissions";
 import { isInAvmlBlocks, withZeroes, zeroBlocksBetween } from "./zero-blocks";
 
@@ -39,9 +40,10 @@ export function isOfProcess({ notes, loads }: ElfCore): boolean {
   return loads.length > 1 && loads.every(({ physicalAddress }) => physicalAddress === 0n);
 }
 
-function elfContents(file: StoredFile): Contents {
-  if (file.size < HEADER_BYTES) throw truncatedError(file.size, HEADER_BYTES);
-  const elf = parseElf(file.source);
+function elfContents(file: StoredFile, pieces?: FlattenedIndex): Contents {
+  const { source, size } = pieces ? { source: unflattened(file.source, pieces), size: pieces.size } : file;
+  if (size < HEADER_BYTES) throw truncatedError(size, HEADER_BYTES);
+  const elf = parseElf(source);
   if (!elf) throw malformedError("Its header is damaged or big-endian");
   if (elf.type !== ET_CORE) {
     const next = "Read it with readelf or objdump, or start it with run";
@@ -49,12 +51,16 @@ function elfContents(file: StoredFile): Contents {
   }
   // Xen keeps pages in sections, which Volatility reads.
   if (elf.segmentTable.count === 0 && elf.sectionTable.count > 0) return {};
-  const core = parseElfCore(elf, file.source, file.size);
+  const core = parseElfCore(elf, source, size);
   if (isOfProcess(core))
     throw new ToolError("unsupported", "It is the core of one process, not an image of a machine", AS_CORE);
   const ranges = core.loads
     .filter(({ fileSize, physicalAddress }) => fileSize > 0 && physicalAddress !== NO_ADDRESS)
     .map(({ physicalAddress: start, fileSize, offset }) => ({ start, end: start + BigInt(fileSize), offset }));
+  if (pieces?.gap && ranges.length === 0) {
+    const what = `${pieces.gap} makedumpfile writes the list of segments last, so none of it can be read`;
+    throw new ToolError("truncated", what, "Copy it again, or check the disk space where it was written");
+  }
   const vmcoreinfo = core.notes.find(({ owner }) => owner === "VMCOREINFO")?.bytes;
   // In what QEMU and VirtualBox write, a segment that is not stored whole is a device.
   const isByKdump = vmcoreinfo && !core.notes.some(({ owner }) => HYPERVISOR_NOTE_OWNERS.includes(owner));
@@ -64,7 +70,10 @@ function elfContents(file: StoredFile): Contents {
       start: at + BigInt(fileSize),
       end: at + BigInt(memorySize),
     }));
-  return { ...storedContents(file, { ranges, leftOut }), ...(vmcoreinfo?.length && { vmcoreinfo }) };
+  return {
+    ...storedContents(file, { ranges, leftOut, isIrregular: pieces !== undefined }, pieces),
+    ...(vmcoreinfo?.length && { vmcoreinfo }),
+  };
 }
 
 type Opened = Contents & { readonly format: string; readonly companion?: StoredFile };
@@ -90,7 +99,6 @@ const refusal = (file: StoredFile, what: string, next: string): ToolError =>
 
 /** What each is, and the next step. */
 const UNREAD = {
-  "flattened ELF": ["an ELF image in makedumpfile's flattened form", "Rearrange it: makedumpfile -R image < FILE"],
   "compressed LiME": ["a LiME image made with compress=1", "Unpack it first: pigz -dz < FILE > image"],
   "Windows hibernation file": [
     "a Windows hibernation file",
@@ -119,6 +127,13 @@ function withZeroBlocks(contents: Contents): Contents {
   return { ...contents, physical: filled, omitsZeroBlocks: true, isServed: true };
 }
 
+function openFlattened(file: StoredFile): Opened {
+  const fingerprint = fingerprintOf([file]);
+  const pieces = flattenedIndexOf(file, fingerprint);
+  if (identify(unflattened(file.source, pieces)).kind === "elf") return { format: "elf", ...elfContents(file, pieces) };
+  return { format: "kdump", ...kdumpContents(file, fingerprint, pieces) };
+}
+
 function openContainer(file: StoredFile, container: ImageContainer): Opened {
   const { source, size } = file;
   switch (container) {
@@ -134,11 +149,9 @@ function openContainer(file: StoredFile, container: ImageContainer): Opened {
       return { format: "avml", ...withZeroBlocks(contents) };
     }
     case "kdump":
-    case "flattened kdump":
-      return readAs(file, container, () => ({
-        format: "kdump",
-        ...kdumpContents(file, fingerprintOf([file]), container !== "kdump"),
-      }));
+      return readAs(file, container, () => ({ format: "kdump", ...kdumpContents(file, fingerprintOf([file])) }));
+    case "flattened dump":
+      return readAs(file, container, () => openFlattened(file));
     case "Windows kernel crash dump":
       return readAs(file, container, () => {
         const layout = parseCrashDump(source, size);

@@ -237,6 +237,21 @@ describe("written by makedumpfile", () => {
     expect(searched).toMatchObject({ complete: false, warnings: [expect.stringContaining("dump level")] });
   });
 
+  test("flattened ELF gives what the plain one does, and is partial or refused if it is cut", async () => {
+    const options = "-E -F -d 31";
+    const [path] = dumps(options);
+    expect(compared(path)).toEqual(compared(dumps("-E -d 31")[0]));
+    const search = { text: "Linux version" };
+    const { rows } = await call("mem_search", "-E -d 31", search);
+    expect([rows.length > 0, (await call("mem_search", options, search)).rows]).toEqual([true, rows]);
+    const cut = saved("");
+    copyFileSync(path, cut);
+    truncateSync(cut, statSync(cut).size - 100);
+    expect(compared(cut).gaps).toEqual([expect.stringContaining("cut short")]);
+    truncateSync(cut, statSync(cut).size >> 1);
+    expect(() => compared(cut)).toThrow(/cut short.*list of segments/);
+  });
+
   test("Volatility is given the image, and memoxide is not", async () => {
     const pids = ({ rows }) => rows.map(({ pid }) => pid);
     const expected = pids(await call("memory_run_plugin", undefined, { plugin: "pslist" }));

@@ -34,7 +34,6 @@ const startingWith = (text) => Buffer.from(text.padEnd(2 * PAGE, "\0"), "latin1"
 
 test.each([
   ["compress=1", deflateSync(lime()), "pigz -dz"],
-  ["flattened", startingWith(`${"makedumpfile".padEnd(PAGE + 16, "\0")}\x7fELF`), "makedumpfile -R"],
   ["virsh save", startingWith("LibvirtQemudSave"), "virsh dump"],
   ["tar archive", startingWith(`${"a".padEnd(257, "\0")}ustar`), "tar -xf"],
 ])("%s is named", async (name, bytes, step) => {
