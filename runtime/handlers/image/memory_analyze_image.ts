@@ -9,9 +9,9 @@ import type { Host } from "../host";
 const nameOf = (kernel: KernelSign): string =>
   kernel.os === "windows" ? `${kernel.pdbName} ${kernel.guid}-${kernel.age}` : kernel.banner.trim();
 
-export const handler: MemoryAnalyzeImageHandler<Host> = async (input, { forensics, target, log, call }) => {
+export const handler: MemoryAnalyzeImageHandler<Host> = async (input, { forensics, target, log, call, case: kept }) => {
   if (input.allow_network) call.passGate("network");
-  const { path, format, size } = target.image;
+  const { path, fingerprint, format, size } = target.image;
   const subject = await target.subject(call);
   const symbols = await obtainSymbols(subject, input.allow_network === true, call);
   const found = symbols instanceof ToolError ? undefined : symbols;
@@ -24,7 +24,9 @@ export const handler: MemoryAnalyzeImageHandler<Host> = async (input, { forensic
   }
   let sha256: string | undefined;
   if (input.hash) {
-    const hashed = await hashWithProgress(path, call, "Hashing the image", size);
+    const hashed = kept
+      ? await kept.hashOf({ path, fingerprint, verify: () => target.verify() }, call)
+      : await hashWithProgress(path, call, "Hashing the image", size);
     sha256 = hashed.sha256;
     target.verify();
     log.recordImageHash({ image_path: path, size: hashed.size, sha256 });

@@ -40,6 +40,8 @@ export interface HashedImage {
   readonly sha256: string;
 }
 
+export type Digest = Pick<HashedImage, "size" | "sha256">;
+
 export interface CallRecord {
   readonly time: string;
   readonly version: string;
@@ -86,9 +88,9 @@ export class CaseFile {
     }
   }
 
-  hashOf({ path, fingerprint }: Pick<HashedImage, "path" | "fingerprint">): string | undefined {
-    const found = this.one("SELECT sha256 FROM images WHERE path = ? AND fingerprint = ?", path, fingerprint);
-    return found && String(found.sha256);
+  hashOf({ path, fingerprint }: Pick<HashedImage, "path" | "fingerprint">): Digest | undefined {
+    const found = this.one("SELECT sha256, size FROM images WHERE path = ? AND fingerprint = ?", path, fingerprint);
+    return found && { sha256: String(found.sha256), size: Number(found.size) };
   }
 
   /** What the case knew of other files at this path. */

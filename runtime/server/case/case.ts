@@ -9,7 +9,7 @@ import { KeyedMutex } from "../../support/pacing";
 import { BUILD_ID, VERSION } from "../../support/self";
 import type { Arguments } from "../policy";
 import { ARTIFACT_PREFIX, type Results, type RowSet, type StoredResult } from "../results";
-import { type CallRecord, CaseFile, type HashedImage } from "./case-file";
+import { type CallRecord, CaseFile, type Digest, type HashedImage } from "./case-file";
 
 /** The image that a call reads. */
 export interface Evidence extends Pick<HashedImage, "path" | "fingerprint"> {
@@ -93,7 +93,7 @@ export class Case {
   private readonly file: CaseFile;
   private readonly hashing = new KeyedMutex();
   /** For as long as the file cannot take them. */
-  private readonly hashes = new Map<string, string>();
+  private readonly hashes = new Map<string, Digest>();
 
   constructor(
     folder: string,
@@ -114,7 +114,7 @@ export class Case {
     let answer: KeptAnswer | undefined;
     try {
       using image = await asked.evidence?.(call);
-      start.image_sha256 = image ? await this.hashOf(image, call) : null;
+      start.image_sha256 = image ? (await this.hashOf(image, call)).sha256 : null;
       const key = image && reuseKey(asked, image, start.image_sha256);
       const earlier = key === undefined ? undefined : this.orWarn(call, () => this.earlierAnswer(tool, key));
       answer = earlier ?? (await asked.run());
@@ -175,7 +175,7 @@ export class Case {
   }
 
   /** Hashes the image, once for each version of its file. */
-  private async hashOf(image: Evidence, call: Call): Promise<string> {
+  async hashOf(image: Omit<Evidence, "settings">, call: Call): Promise<Digest> {
     using _pause = call.pauseDeadline();
     const key = JSON.stringify([image.path, image.fingerprint]);
     return await this.hashing.take(key, call.signal, async () => {
@@ -187,11 +187,11 @@ export class Case {
         const earlier = this.file.earlierHashes(image.path);
         if (earlier.length > 0 && !earlier.includes(sha256))
           call.warn(`${quoted(image.path)} is not the file that the case saw there before: its SHA-256 differs.`);
-        this.hashes.set(key, sha256);
+        this.hashes.set(key, { sha256, size });
         this.file.addImage({ ...image, size, sha256 });
         this.hashes.delete(key);
       });
-      return sha256;
+      return { sha256, size };
     });
   }
 

@@ -67,6 +67,16 @@ test("a later run reuses the answers and the results, wherever the image has mov
   expect(other.rows).not.toEqual(first[0].rows);
 });
 
+test("the hash that the case holds is not computed again", async () => {
+  const folder = newCase();
+  await using server = await open(folder);
+  const hashed = async () =>
+    (await server.call("memory_analyze_image", { image_path: linuxImage(), hash: true })).sha256;
+  expect(await hashed()).toBe(Bun.spawnSync(["sha256sum", linuxImage()]).stdout.toString().slice(0, 64));
+  read(folder, "UPDATE images SET sha256 = hex(zeroblob(32))");
+  expect(await hashed()).toBe("0".repeat(64));
+});
+
 test("an answer from a .vmem alone is not reused once its .vmsn is there", async () => {
   const evidence = scratchFolder();
   const image_path = join(evidence, "a.vmem");
