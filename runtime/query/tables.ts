@@ -65,13 +65,7 @@ async function resultTable(name: string, id: string, { results, call }: QueryCon
       `${quoted(name)} cannot name a table`,
       "Use letters, digits and _, as in results: { before: ID }",
     );
-  const { rows: stored, complete, columns: declared } = results.get(id);
-  // Asking again for each slice notices a result that has been released meanwhile.
-  const rows: LazyRows<Row> = {
-    length: stored.length,
-    slice: (from, to) => results.get(id).rows.slice(from, to),
-    release() {},
-  };
+  const { rows, complete, columns: declared } = results.borrow(id);
   const survey = new ColumnSurvey(declared);
   const pause = pacer(call.signal);
   for (const row of eachRow(rows)) {

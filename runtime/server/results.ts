@@ -103,6 +103,13 @@ export class Results {
     return (this.store.has(id) ? undefined : this.kept?.(id)) ?? this.store.get(id);
   }
 
+  /** For a call that reads a result over time. Each slice asks again, and so notices a release meanwhile. */
+  borrow(id: string): StoredResult {
+    const stored = this.get(id);
+    const slice: RowSet["slice"] = (start, end) => this.get(id).rows.slice(start, end);
+    return { ...stored, rows: { length: stored.rows.length, slice, release() {} } };
+  }
+
   release(cursor: string): boolean {
     return this.store.delete(resultIdOf(cursor));
   }

@@ -99,7 +99,7 @@ export interface Source {
 }
 
 interface StoredResults {
-  get(id: string): { readonly rows: LazyRows<Row>; readonly complete: boolean };
+  borrow(id: string): { readonly rows: LazyRows<Row>; readonly complete: boolean };
 }
 
 export interface Given {
@@ -126,10 +126,9 @@ export function sourcesOf(given: Given, results: StoredResults, call: Call): Sou
   const { inline, id, name: argument = "results" } = given;
   const sources: Source[] = [];
   const addStored = (name: string): void => {
-    const { rows, complete } = results.get(name);
+    const { rows, complete } = results.borrow(name);
     if (!complete) call.markPartial(`The result ${name} is partial, so this answer is too.`);
-    // Asking again for each slice notices a result that has been released meanwhile.
-    sources.push({ name, rows: { length: rows.length, slice: (from, to) => results.get(name).rows.slice(from, to) } });
+    sources.push({ name, rows });
   };
   const addInline = (items: readonly Row[], name: string, depth: number): void => {
     checkDepth(depth);
