@@ -1,6 +1,6 @@
 // Cells on their way into SQLite and out again, such that a column leaves as it came.
 import type { SQLInputValue, SQLOutputValue } from "node:sqlite";
-import { toHex } from "../contract";
+import { addressText, addressToSql } from "./addresses";
 
 export type Row = Readonly<Record<string, unknown>>;
 
@@ -15,14 +15,13 @@ export interface Column {
   readonly kind: CellKind;
 }
 
-/** SQLite gives a column's declared type back with each answer, and takes its affinity from the last word. */
 export const DECLARED_TYPES: Readonly<Record<CellKind, string>> = {
-  address: "ADDRESS INTEGER",
-  decimal: "DECIMAL INTEGER",
-  bool: "BOOLEAN INTEGER",
+  address: "INTEGER",
+  decimal: "INTEGER",
+  bool: "BOOLEAN",
   number: "NUMERIC",
   text: "TEXT",
-  json: "JSON TEXT",
+  json: "TEXT",
   mixed: "",
 };
 
@@ -97,18 +96,15 @@ export class ColumnSurvey {
   }
 }
 
-/** SQLite's integers are signed, as are its hex literals, so an address keeps its 64 bits. */
 export function toSql(cell: unknown, kind: CellKind): SQLInputValue {
   if (cell === null || cell === undefined) return null;
   if (typeof cell === "object") return JSON.stringify(cell);
   if (typeof cell === "number") return Number.isSafeInteger(cell) ? BigInt(cell) : cell;
   if (typeof cell === "boolean") return cell ? 1n : 0n;
-  if (typeof cell === "bigint") return BigInt.asIntN(64, cell);
+  if (typeof cell === "bigint") return cell < 0n ? cell : addressToSql(cell);
   const text = String(cell);
-  return kind === "address" && ADDRESS.test(text) ? BigInt.asIntN(64, BigInt(text)) : text;
+  return kind === "address" && ADDRESS.test(text) ? addressToSql(BigInt(text)) : text;
 }
-
-export const addressText = (value: bigint): string => toHex(BigInt.asUintN(64, value));
 
 function parsedIfJson(text: string): unknown {
   try {
@@ -118,10 +114,10 @@ function parsedIfJson(text: string): unknown {
   }
 }
 
-/** A computed column has no `kind`, and a union has that of its first part, so `isAddress` judges their numbers. */
+/** Only `isAddress` tells whether an integer leaves as an address, since a column may mix them with other numbers. */
 export function fromSql(
   value: SQLOutputValue,
-  kind: CellKind | undefined,
+  kind: string | undefined,
   isAddress: (value: bigint) => boolean,
 ): unknown {
   if (value instanceof Uint8Array) return value.toHex();
@@ -129,7 +125,7 @@ export function fromSql(
   // In digits, a rounded number would pass for an exact one.
   if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER ? value.toExponential() : value;
   if (value === null) return null;
-  if (kind === "address" || (kind !== "decimal" && isAddress(value))) return addressText(value);
+  if (isAddress(value)) return addressText(value);
   if (kind === "bool" && (value === 0n || value === 1n)) return value === 1n;
   return kind !== "decimal" && Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
 }

@@ -1,39 +1,26 @@
 // One statement in a database that exists only in memory.
 import { constants, DatabaseSync, type SQLInputValue, type SQLOutputValue, type StatementSync } from "node:sqlite";
 import { limits } from "../../generated/limits";
-import { parseInteger } from "../contract";
 import { didYouMean, firstFew, invalidArgument, messageOf, quoted, ToolError } from "../support/errors";
-import {
-  inexactInteger,
-  namesIn,
-  quotedAddresses,
-  quotedName,
-  tokensOf,
-  withAddressesUnquoted,
-} from "../support/sql-text";
-import {
-  addressText,
-  type CellKind,
-  type Column,
-  DECLARED_TYPES,
-  distinctNames,
-  fromSql,
-  type Row,
-  toSql,
-} from "./cells";
+import { argumentCount, inexactInteger, namesIn, quotedName, tokensOf, withTokensReplaced } from "../support/sql-text";
+import { addressToSql, isKernelAddress, isNonCanonical } from "./addresses";
+import { type Column, DECLARED_TYPES, distinctNames, fromSql, type Row, toSql } from "./cells";
+import { adapted, faultOf, HEX, hexLiteral, isAdaptable, missedValue } from "./comparisons";
+import { DataFlow, type Instruction, type Origin, type Value } from "./data-flow";
+import { addFunctions } from "./functions";
 import type { Statement, TableShape } from "./protocol";
-import { FULL_TIME, isShortTime, withTimesInFull } from "./times";
+import { fractionDigits, isTime, MILLISECOND_DIGITS, withDigits } from "./times";
 
 const { SQLITE_OK, SQLITE_DENY, SQLITE_SELECT, SQLITE_RECURSIVE, SQLITE_READ, SQLITE_FUNCTION, SQLITE_PRAGMA } =
   constants;
 const HARMLESS_PRAGMAS = ["table_info", "table_xinfo", "table_list"];
 const UNSAFE_FUNCTIONS = ["load_extension", "fts3_tokenizer"];
-const ORDERING_WORDS = ["<", ">", "between", "order", "min", "max"];
-const TIME_FUNCTIONS = ["datetime", "strftime", "unixepoch", "julianday", "timediff"];
 const NAMED = 40;
-const NEAR = 1n << 26n;
-
-const KINDS_BY_TYPE = new Map(Object.entries(DECLARED_TYPES).map(([kind, type]) => [type, kind as CellKind]));
+/** Columns whose values are words of ours, which a statement has to guess. */
+const ENUMERATED = /^(state|protocol|family|type|kind|severity|level|source|field|outcome|attach_type)$/;
+const MOST_WARNINGS = 5;
+/** A string with its place in the statement, by which it is known again in the bytecode. */
+const PLACED = /^(.*) at #(\d+)$/s;
 
 const notReadOnly = (): ToolError => invalidArgument("The SQL may only read", "Give one SELECT");
 
@@ -42,23 +29,23 @@ interface Table extends TableShape {
   /** The columns that the statement reads. Undefined if it does not read the table. */
   read?: Set<Column>;
   rows: number;
-  /** The columns with a value in some row. */
-  readonly filled: Set<Column>;
+  /** What the columns with a value in some row hold. */
+  readonly filled: Map<Column, { -readonly [Key in keyof Origin]: Origin[Key] }>;
+}
+
+function kindOfText(text: string, { name }: Column): Origin["kind"] {
+  if (isTime(text)) return "time";
+  return name === "mode" && /^[0-7]{4}$/.test(text) ? "octal" : "text";
 }
 
 export class QueryDatabase {
   private readonly database = new DatabaseSync(":memory:");
   private readonly tables = new Map<string, Table>();
-  /** The `'0x…'` of the statement that no text cell holds, and so can only mean an address. */
-  private readonly addresses: Set<string>;
-  private readonly mentioned: readonly string[];
-  /** For each column that is read, where its addresses in the kernel's half lie. */
-  private readonly kernelRanges = new Map<Column, { low: bigint; high: bigint }>();
-  private readsUserAddresses = false;
-  /** For each column that is read and has text, whether all of that is times. */
-  private readonly holdsTimes = new Map<Column, boolean>();
-  /** And whether all of it is four octal digits. */
-  private readonly octal = new Map<Column, boolean>();
+  /** Those of the cells and hex literals, which tells them from negative numbers. */
+  private readonly nonCanonical = new Set<bigint>();
+  private hasKernelAddress = false;
+  private readonly missed = new Set<string>();
+  private timeDigits = MILLISECOND_DIGITS;
 
   constructor(
     private readonly statement: Statement,
@@ -68,19 +55,16 @@ export class QueryDatabase {
     // Sorting would otherwise spill to a temporary file.
     database.exec("PRAGMA temp_store = MEMORY; PRAGMA journal_mode = OFF");
     database.limits.attach = 0;
-    const asAddress = (value: SQLOutputValue): SQLInputValue =>
-      typeof value === "bigint" ? addressText(value) : value;
-    const inOrder = (value: SQLOutputValue): SQLInputValue =>
-      typeof value === "bigint" ? value ^ -(2n ** 63n) : value;
-    database.function("address", { deterministic: true, useBigIntArguments: true }, asAddress);
-    database.function("unsigned_order", { deterministic: true, useBigIntArguments: true }, inOrder);
+    addFunctions(
+      database,
+      { isHighValue: (value) => this.isHighValue(value), note: (value) => this.noteAddress(value) },
+      () => this.timeDigits,
+    );
     for (const shape of shapes) {
       const columns = shape.columns.map(({ name, kind }) => `${quotedName(name)} ${DECLARED_TYPES[kind]}`);
       database.exec(`CREATE TABLE ${quotedName(shape.name)} (${columns.join(", ")})`);
-      this.tables.set(shape.name.toLowerCase(), { ...shape, rows: 0, filled: new Set() });
+      this.tables.set(shape.name.toLowerCase(), { ...shape, rows: 0, filled: new Map() });
     }
-    this.mentioned = quotedAddresses(statement.sql);
-    this.addresses = new Set(this.mentioned);
   }
 
   /** Checks the statement, and names the tables that must be filled. */
@@ -99,11 +83,9 @@ export class QueryDatabase {
         `SQLite would round ${quoted(inexact)}`,
         "Write an address as 0x…, and any other such number in quotes",
       );
-    this.database.setAuthorizer(null);
     // The authorizer hears nothing of a table whose only use is in USING or NATURAL JOIN.
-    const named = this.database.prepare("SELECT lower(name) AS name FROM sqlite_schema WHERE rootpage = ?");
-    for (const { opcode, p2 = null } of this.database.prepare(`EXPLAIN ${sourceSQL}`).all()) {
-      const table = opcode === "OpenRead" ? this.tables.get(String(named.get(p2)?.name)) : undefined;
+    for (const { opcode, p2 } of this.bytecodeOf(sourceSQL)) {
+      const table = opcode === "OpenRead" ? this.tableAt(p2) : undefined;
       if (table) table.read ??= new Set();
     }
     this.database.exec("BEGIN");
@@ -113,14 +95,13 @@ export class QueryDatabase {
   fill(name: string, rows: readonly Row[]): void {
     const table = this.tables.get(name.toLowerCase());
     if (!table?.read) throw new Error(`${name} was not asked for`);
-    const { columns, read } = table;
+    const { columns } = table;
     table.insert ??= this.database.prepare(`INSERT INTO ${quotedName(name)} VALUES (${columns.map(() => "?").join()})`);
     for (const row of rows) {
       const values = columns.map((column) => {
         const key = column.key ?? column.name;
         const value = Object.hasOwn(row, key) ? toSql(row[key], column.kind) : null;
-        if (value !== null) table.filled.add(column);
-        if (read.has(column)) this.note(value, column);
+        if (value !== null) this.note(value, column, table);
         return value;
       });
       table.insert.run(...values);
@@ -130,26 +111,29 @@ export class QueryDatabase {
 
   *rows(): Generator<Row> {
     const { parameters = {} } = this.statement;
-    this.refuseVainComparisons();
-    const sql = withTimesInFull(this.statement.sql, this.timeColumns);
+    this.alignTimes();
     this.database.exec("COMMIT; PRAGMA query_only = ON");
+    const names = distinctNames(
+      this.prepare(this.statement.sql)
+        .columns()
+        .map(({ name }) => name),
+    );
+    const bound = Object.entries(parameters).map(([name, value]) => {
+      const given = toSql(value, "mixed");
+      if (typeof given === "bigint" && typeof value === "bigint" && value > 0n) this.noteAddress(given);
+      return [name, given];
+    });
+    const { sql, results } = this.analysed();
     this.database.limits.length = limits.query_cell_bytes;
-    const statement = this.prepare(this.readsAddresses ? withAddressesUnquoted(sql, this.addresses) : sql);
+    const statement = this.prepare(sql);
     statement.setReadBigInts(true);
     statement.setReturnArrays(true);
     statement.setAllowUnknownNamedParameters(true);
-    const columns = statement.columns();
-    const names = distinctNames(columns.map(({ name }) => name));
-    const kinds = columns.map(({ type }) => KINDS_BY_TYPE.get(type ?? "computed"));
-    const ranges = [...this.kernelRanges.values()];
-    // As a negative number, the result of `max(base)` or `base + size` would be of no use.
-    const isAddress = (value: bigint): boolean =>
-      value < -NEAR && ranges.some(({ low, high }) => value > low - NEAR && value < high + NEAR);
-    const bound = Object.entries(parameters).map(([name, value]) => [name, toSql(value, "mixed")]);
+    const outputs = names.map((name, at) => ({ name, convert: this.converterOf(results[at] ?? []) }));
     try {
       for (const row of statement.iterate(Object.fromEntries(bound))) {
         const values = Object.values(row);
-        yield Object.fromEntries(names.map((name, at) => [name, fromSql(values[at] ?? null, kinds[at], isAddress)]));
+        yield Object.fromEntries(outputs.map(({ name, convert }, at) => [name, convert(values[at] ?? null)]));
       }
     } catch (error) {
       throw this.explained(error);
@@ -158,73 +142,128 @@ export class QueryDatabase {
 
   /** Where the answer may not mean what it seems to. */
   warnings(): string[] {
-    const { sql } = this.statement;
-    const words = namesIn(sql);
+    const words = namesIn(this.statement.sql);
     const empty = [...this.tables.values()].flatMap(({ name, read = [], rows, filled }) =>
       [...read]
         .filter((one) => rows > 0 && !filled.has(one) && words.has(one.name.toLowerCase()))
         .map((one) => `${name}.${one.name}`),
     );
-    const warnings = empty.length > 0 ? [`No row has a value in ${firstFew(empty, NAMED)}.`] : [];
-    const tokens = tokensOf(sql);
-    const isReshaped = withTimesInFull(sql, this.timeColumns) !== sql || TIME_FUNCTIONS.some((name) => words.has(name));
-    const time = this.timeColumns.size > 0 && !isReshaped ? tokens.find(isShortTime) : undefined;
-    if (time) warnings.push(`${quoted(time)} was compared as text. Write it as the rows do: 2024-05-01T12:00:00.000Z.`);
-    if (!this.readsAddresses) return warnings;
-    const halves = new Set<"kernel" | "user">();
-    if (this.kernelRanges.size > 0) halves.add("kernel");
-    if (this.readsUserAddresses) halves.add("user");
-    for (const literal of [...this.addresses, ...tokens.filter((token) => /^0x/i.test(token))])
-      halves.add((parseInteger(literal) ?? 0n) >= 2n ** 63n ? "kernel" : "user");
-    if (halves.size > 1 && ORDERING_WORDS.some((word) => words.has(word)) && !words.has("unsigned_order"))
-      warnings.push(
-        "Kernel addresses are negative in SQL. To order them with user addresses, compare unsigned_order(x).",
-      );
-    const isText = (token: string): boolean => /^'0x/i.test(token) && !this.addresses.has(token.slice(1, -1));
-    const text = words.has("address") ? undefined : tokens.find(isText);
-    if (text) warnings.push(`${quoted(text)} was taken as text, which no address equals. Match it against address(x).`);
-    return warnings;
+    const missed = [...this.missed].slice(0, MOST_WARNINGS);
+    return empty.length > 0 ? [`No row has a value in ${firstFew(empty, NAMED)}.`, ...missed] : missed;
   }
 
-  /** SQLite would answer these without complaint, and wrongly. */
-  private refuseVainComparisons(): void {
-    const read = [...this.tables.values()].flatMap(({ read = [] }) => [...read]);
-    const tokens = tokensOf(this.statement.sql);
-    for (const [at, token] of tokens.entries()) {
-      const name = [...namesIn(token)].at(-1);
-      const columns = read.filter((column) => column.name.toLowerCase() === name);
-      const following = tokens.slice(at + 1, at + 4).join(" ");
-      if (columns.length === 0) continue;
-      if (columns.every(({ kind }) => kind === "bool") && /^([=!<] [=>]|=|is( not)?) '(true|false)'/i.test(following))
-        throw invalidArgument(`${quoted(token)} is 1, 0 or NULL, and never text`, "Write true or false without quotes");
-      const isOctal = name === "mode" && columns.every((column) => this.octal.get(column));
-      if (isOctal && /^(&|([=!<] [=>]|=) (?![1-7]\d{3}\b)\d)/.test(following))
-        throw invalidArgument(
-          `${quoted(token)} is text: four octal digits`,
-          "Write mode = '0644', or mode GLOB '[4-7]*' for setuid",
-        );
+  private alignTimes(): void {
+    const columns = [...this.tables.values()].flatMap(({ name, filled }) =>
+      [...filled].flatMap(([column, { kind, digits = [] }]) =>
+        kind === "time" ? { name, column, digits: [...digits] } : [],
+      ),
+    );
+    const typed = tokensOf(this.statement.sql).filter((token) => /^'\d{4}-.{15}\.\d{1,9}\D/.test(token));
+    this.timeDigits = Math.max(
+      this.timeDigits,
+      ...columns.flatMap(({ digits }) => digits),
+      ...typed.map(fractionDigits),
+    );
+    for (const { name, column, digits } of columns) {
+      const cell = quotedName(column.name);
+      if (digits.some((count) => count !== this.timeDigits))
+        this.database.exec(`UPDATE ${quotedName(name)} SET ${cell} = full_time(${cell})`);
     }
   }
 
-  private get readsAddresses(): boolean {
-    return [...this.tables.values()].some(({ read }) => read?.values().some(({ kind }) => kind === "address"));
+  /** The statement with its literals in the form of the cells, and where each column of its answer comes from. */
+  private analysed(): { sql: string; results: readonly Value[] } {
+    const { sql, parameters = {} } = this.statement;
+    const rewritten = (replace: (text: string, index: number) => string | undefined): string =>
+      withTokensReplaced(sql, (token, index) => {
+        if (HEX.test(token)) {
+          this.noteAddress(addressToSql(BigInt(token)));
+          return hexLiteral(token);
+        }
+        const parameter = /^[:@$]/.test(token) ? parameters[token.slice(1)] : undefined;
+        const text = token.startsWith("'") ? token.slice(1, -1).replaceAll("''", "'") : parameter;
+        const replacement = typeof text === "string" && isAdaptable(text) && replace(text, index);
+        return replacement ? ` ${replacement} ` : token;
+      });
+    const tokens = tokensOf(sql);
+    const counts = new Map<string, number>();
+    const { uses, results } = new DataFlow(
+      this.bytecodeOf(rewritten((text, index) => `'${text.replaceAll("'", "''").replaceAll("\0", "")} at #${index}'`)),
+      (page) => {
+        const { columns = [], filled } = this.tableAt(page) ?? {};
+        return columns.map((column) => [filled?.get(column) ?? []].flat());
+      },
+      (name) => counts.getOrInsertComputed(name, () => argumentCount(tokens, name)),
+    );
+    const replacements = new Map<number, string | undefined>();
+    for (const use of uses) {
+      const { kind, text: given = "" } = use.other;
+      const [, text = given, index] = (kind === "string" && PLACED.exec(given)) || [];
+      const isOdd = kind === "constant" && /^-\d+$/.test(text) && this.nonCanonical.has(BigInt(text));
+      const fault = faultOf({ ...use, other: { kind, text, hasNonCanonical: isOdd } });
+      if (fault) throw fault;
+      const missed = index === undefined && missedValue(use);
+      if (missed) this.missed.add(missed);
+      const replacement = index === undefined ? undefined : adapted(text, use, this.timeDigits);
+      if (replacement && HEX.test(replacement)) this.noteAddress(BigInt.asIntN(64, BigInt(replacement)));
+      if (replacement) replacements.set(Number(index), replacement);
+    }
+    return { sql: rewritten((_, index) => replacements.get(index)), results };
   }
 
-  private get timeColumns(): Set<string> {
-    return new Set([...this.holdsTimes].flatMap(([{ name }, isTime]) => (isTime ? name.toLowerCase() : [])));
+  /** So that a column leaves as it came. */
+  private converterOf(origins: Value): (value: SQLOutputValue) => unknown {
+    const kinds = new Set(origins.map(({ kind }) => kind));
+    const [kind] = kinds.size === 1 ? kinds : [];
+    const digits = Math.max(...origins.flatMap(({ digits = [] }) => [...digits]), 0);
+    const isAddress = (value: bigint): boolean =>
+      (kind === "address" && value >= 0n) || (kind !== "decimal" && kind !== "number" && this.isHighValue(value));
+    return (value) =>
+      kind === "time" && typeof value === "string" && isTime(value)
+        ? withDigits(value, digits)
+        : fromSql(value, kind, isAddress);
   }
 
-  private note(value: SQLInputValue, column: Column): void {
-    if (typeof value === "string" && this.octal.get(column) !== false) this.octal.set(column, /^[0-7]{4}$/.test(value));
-    if (typeof value === "string" && this.holdsTimes.get(column) !== false)
-      this.holdsTimes.set(column, FULL_TIME.test(value));
-    if (typeof value === "string" && this.mentioned.length > 0) this.addresses.delete(value);
-    if (column.kind !== "address" || typeof value !== "bigint") return;
-    if (value > 0n) this.readsUserAddresses = true;
-    if (value >= 0n) return;
-    const range = this.kernelRanges.getOrInsert(column, { low: value, high: value });
-    if (value < range.low) range.low = value;
-    if (value > range.high) range.high = value;
+  private note(value: SQLInputValue, column: Column, { filled }: Table): void {
+    const known = filled.get(column);
+    const isOpen = column.kind === "text" && known?.kind !== "text";
+    const kind = isOpen ? kindOfText(String(value), column) : column.kind;
+    const origin =
+      known ??
+      filled.getOrInsert(column, {
+        kind,
+        text: column.name,
+        values: kind === "text" && ENUMERATED.test(column.name) ? new Set() : undefined,
+      });
+    if ((origin.values?.add(String(value)).size ?? 0) > NAMED) origin.values = undefined;
+    if (origin.kind !== kind) origin.kind = "text";
+    if (kind === "time") origin.digits = (origin.digits ?? new Set<number>()).add(fractionDigits(String(value)));
+    if (kind !== "address" || typeof value !== "bigint") return;
+    origin.hasKernelAddress ||= isKernelAddress(value);
+    origin.hasNonCanonical ||= isNonCanonical(value);
+    this.noteAddress(value);
+  }
+
+  private noteAddress(value: bigint): void {
+    this.hasKernelAddress ||= isKernelAddress(value);
+    if (isNonCanonical(value)) this.nonCanonical.add(value);
+  }
+
+  /** Whether an integer stands for a 64-bit value that SQLite's own do not reach. */
+  private isHighValue(value: bigint): boolean {
+    return isKernelAddress(value) ? this.hasKernelAddress : this.nonCanonical.has(value);
+  }
+
+  private bytecodeOf(sql: string): Instruction[] {
+    this.database.setAuthorizer(null);
+    return this.database.prepare(`EXPLAIN ${sql}`).all() as unknown as Instruction[];
+  }
+
+  private tableAt(rootPage: number): Table | undefined {
+    const found = this.database
+      .prepare("SELECT lower(name) AS name FROM sqlite_schema WHERE rootpage = ?")
+      .get(rootPage);
+    return this.tables.get(String(found?.name));
   }
 
   private prepare(sql: string): StatementSync {

@@ -128,10 +128,7 @@ function resolveLua(
 
 /** The names in `:name`, `@name` and `$name`, outside strings and comments. */
 const parametersIn = (tokens: readonly string[]): string[] =>
-  tokens.flatMap((token, at) => {
-    if (token.startsWith("$")) return token.slice(1);
-    return token === ":" || token === "@" ? (tokens[at + 1] ?? []) : [];
-  });
+  tokens.flatMap((token) => (/^[:@$]./.test(token) ? token.slice(1) : []));
 
 function resolveSql(
   source: Source<ToolSpec>,

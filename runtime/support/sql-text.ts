@@ -1,23 +1,28 @@
 // The words of a statement, apart from its strings, quoted names and comments.
 
-const TOKEN = /'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[\s\S]*?(?:\*\/|$)|[\w$.]+|\S/g;
-const QUOTED_ADDRESS = /^'(0x[0-9a-f]{1,16})'$/i;
+const TOKEN = /'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[\s\S]*?(?:\*\/|$)|[:@]?[\w$.]+|\S/g;
 
-export const placedTokensOf = (sql: string): RegExpExecArray[] =>
-  [...sql.matchAll(TOKEN)].filter(([token]) => !token.startsWith("--") && !token.startsWith("/*"));
+export const tokensOf = (sql: string): string[] =>
+  (sql.match(TOKEN) ?? []).filter((token) => !token.startsWith("--") && !token.startsWith("/*"));
 
-export const tokensOf = (sql: string): string[] => placedTokensOf(sql).map(([token]) => token);
+/** `index` is a token's place in the text. */
+export const withTokensReplaced = (sql: string, replace: (token: string, index: number) => string): string =>
+  sql.replace(TOKEN, replace);
 
 export const quotedName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
-/** The text of each `'0x…'`, which is how an answer shows an address. */
-export const quotedAddresses = (sql: string): string[] =>
-  tokensOf(sql).flatMap((token) => QUOTED_ADDRESS.exec(token)?.[1] ?? []);
-
-export const withAddressesUnquoted = (sql: string, addresses: ReadonlySet<string>): string =>
-  sql.replace(TOKEN, (token) =>
-    token.startsWith("'") && addresses.has(token.slice(1, -1)) ? ` ${token.slice(1, -1)} ` : token,
-  );
+/** The fewest that any call of this function has. */
+export function argumentCount(tokens: readonly string[], name: string): number {
+  const open: { name?: string; count: number }[] = [];
+  const counts: number[] = [];
+  for (const [at, token] of tokens.entries()) {
+    if (token === "(") open.push({ name: tokens[at - 1]?.toLowerCase(), count: 1 });
+    const call = token === ")" ? open.pop() : open.at(-1);
+    if (call && token === ",") call.count++;
+    if (call?.name === name && token === ")") counts.push(call.count);
+  }
+  return counts.length > 0 ? Math.min(...counts) : 0;
+}
 
 /** SQLite would make a floating-point number of it. */
 export function inexactInteger(sql: string): string | undefined {

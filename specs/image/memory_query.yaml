@@ -1,7 +1,7 @@
 name: memory_query
 toolset: image
 summary: Ask in read-only SQLite SQL, where each short plugin and any earlier result is a table.
-description: Without sql, it lists the tables and columns. Addresses are integers; address(x) gives their text. Lists are JSON.
+description: Without sql, it lists the tables and columns. Addresses are integers, shown in hex; address(x) is their text. Lists are JSON.
 effect: read
 timeout: 400s
 target: [image, none]

@@ -74,9 +74,59 @@ test("64-bit values stay exact, however an address is written", async () => {
     { a: "9007199254740993", a_2: "-9223372036854775808", b: "2e+20" },
   ]);
   expect(await refusal("SELECT 18446744073709551615")).toContain("would round");
-  const mixed = "SELECT count(*) AS n FROM maps WHERE";
-  expect((await ask(`${mixed} start < 0xffff800000000000`)).warnings.join()).toContain("unsigned_order");
-  expect((await ask(`${mixed} unsigned_order(start) >= unsigned_order(0xffff800000000000)`)).rows).toEqual([{ n: 0 }]);
+});
+
+const cells = ({ rows }) => rows.map(Object.values);
+const hex = (value) => `0x${value.toString(16)}`;
+const ascending = (one, other) => (one < other ? -1 : 1);
+
+test("user and kernel addresses order, add and mask together", async () => {
+  const { rows: modules } = await plugin("lsmod");
+  const { rows: regions } = await plugin("maps");
+  const all = [...new Set([...regions.map(({ start }) => start), ...modules.map(({ base }) => base)])]
+    .map(BigInt)
+    .sort(ascending);
+  const [base, low] = [all.at(-1), all[0]];
+  const inside = hex(base + 5n);
+  for (const [sql, expected] of [
+    ["SELECT x FROM a ORDER BY 1", all.map((one) => [hex(one)])],
+    ["SELECT min(x), max(x) FROM a", [[hex(low), hex(base)]]],
+    ["SELECT count(*) FROM a WHERE x < 0xffff800000000000", [[all.length - modules.length]]],
+    ["SELECT count(*) FROM a WHERE x > '0x00007fffffffffff'", [[modules.length]]],
+    ["SELECT count(*) FROM a WHERE x BETWEEN 0 AND 0xffffffffffffffff", [[all.length]]],
+    [`SELECT base FROM lsmod WHERE '${inside}' BETWEEN base AND base + size - 1`, [[hex(base)]]],
+    [`SELECT x FROM a WHERE x BETWEEN '${hex(base - 1n)}' AND '${hex(base - 1n)}' + 1`, [[hex(base)]]],
+    [
+      `SELECT x FROM a JOIN (VALUES ('${hex(low)}'), ('${hex(base)}'), ('0x1')) ON column1 = x ORDER BY x`,
+      [[hex(low)], [hex(base)]],
+    ],
+    [`SELECT x FROM a WHERE x IN ('0x1', '${hex(base)}', '0x2')`, [[hex(base)]]],
+    [
+      "SELECT (max(x) + 5) & ~0xfff, (max(x) + 5) % 4096, printf('%x', max(x)) FROM a",
+      [[hex(base), 5, base.toString(16)]],
+    ],
+    ["SELECT (max(x) - 0xffffffffc0000000) / 4096 FROM a", [[Number((base - 0xffffffffc0000000n) / 4096n)]]],
+    [`SELECT x FROM a WHERE x = parse_address(json_array('${hex(base)}') ->> 0)`, [[hex(base)]]],
+    [
+      "SELECT count(*) FROM maps WHERE end - start > '0x100000'",
+      [[regions.filter(({ start, end }) => BigInt(end) - BigInt(start) > 0x100000n).length]],
+    ],
+  ]) {
+    const answer = await ask(`WITH a(x) AS (SELECT start FROM maps UNION SELECT base FROM lsmod) ${sql}`);
+    expect({ sql, cells: cells(answer), warnings: answer.warnings }).toEqual({ sql, cells: expected });
+  }
+});
+
+test("64-bit values that are no addresses stay exact, and are never put in a wrong order", async () => {
+  const { call, fail } = await server();
+  const values = ["0x10", "0x7fffffffffffffff", "0xdead000000000100", "0xffff888000000000"];
+  const made = await call("memory_query", { sql: `VALUES ${values.map((value) => `('${value}')`).toReversed()}` });
+  const query = (rest) => ({ sql: `SELECT column1 AS v FROM t ${rest}`, results: { t: made.result_id } });
+  expect(cells(await call("memory_query", query("ORDER BY printf('%016x', v)"))).flat()).toEqual(values);
+  for (const value of values)
+    expect(cells(await call("memory_query", query(`WHERE v = ${value} AND v = '${value}'`)))).toEqual([[value]]);
+  for (const rest of ["ORDER BY 1", "ORDER BY v LIMIT 1", "WHERE v > 5", "WHERE v & 0x8000000000000000"])
+    expect(await fail("memory_query", query(rest))).toContain("printf('%016x', x)");
 });
 
 test("a time compares by its value, however it is written", async () => {
@@ -91,21 +141,53 @@ test("a time compares by its value, however it is written", async () => {
     `create_time >= datetime('${spaced}', '+0 hours')`,
     `create_time BETWEEN '${second}+00:00' AND datetime('${spaced}', '+1 hour') AND pid > 0`,
     `datetime(create_time) >= '${spaced}'`,
+    `substr(create_time, 1, 19) >= '${spaced}'`,
+    `pid IN (SELECT pid FROM (SELECT pid, create_time AS t FROM pslist) WHERE t >= (SELECT datetime('${spaced}')))`,
+    `create_time >= (SELECT max(column1) FROM (VALUES ('${spaced}'), ('2001-01-01 00:00')))`,
   ]) {
     const { rows, warnings } = await ask(`SELECT count(*) AS n FROM pslist p WHERE ${condition}`);
     expect({ condition, rows, warnings }).toEqual({ condition, rows: [{ n: later }] });
   }
-  const renamed = await ask(`SELECT create_time AS t FROM pslist WHERE t > '${spaced}'`);
-  expect(renamed.warnings.join()).toContain("compared as text");
+  // Commands have whole seconds, and processes milliseconds.
+  const typed = (await plugin("cmdscan")).rows.flatMap(({ time }) => time ?? []);
+  const last = typed.toSorted().at(-1);
+  expect(cells(await ask(`SELECT time FROM cmdscan WHERE time = datetime('${last}')`)).flat()).toEqual(
+    typed.filter((time) => time === last),
+  );
+  const both = await ask(
+    "SELECT time FROM cmdscan WHERE time NOTNULL UNION ALL SELECT create_time FROM pslist ORDER BY 1",
+  );
+  expect(cells(both).flat().map(Date.parse)).toEqual([...typed, ...times].map(Date.parse).sort(ascending));
 });
 
-test("a comparison that could only miss its rows is refused, with one that works", async () => {
-  expect(await refusal("SELECT pid FROM pslist p WHERE p.kernel_thread = 'true'")).toContain("without quotes");
+test("a use that could only give a wrong answer is refused, with one that works", async () => {
+  for (const [rest, advice] of [
+    ["WHERE a LIKE '0xffff%'", "address(x)"],
+    ["GROUP BY pid HAVING group_concat(a)", "address(x)"],
+    ["WHERE json_object('pid', pid, 'at', a)", "address(x)"],
+    ["ORDER BY address(a)", "address itself"],
+    ["WHERE a >> 48 = 0xffff", "mask"],
+    ["WHERE a >= 0x8000000000000000", "0xff00000000000000"],
+    ["WHERE a = name", "parse_address"],
+    ["WHERE t > 1700000000", "unixepoch"],
+    ["WHERE t > unixepoch() - 60", "unixepoch"],
+    ["WHERE t - t > 5", "unixepoch"],
+    ["WHERE t > 'yesterday'", "2024-05-01"],
+    ["WHERE t > strftime('%Y-%m-%d %H:%M', 'now')", "datetime"],
+    ["WHERE strftime('%s', t) > 1700000000", "CAST"],
+  ])
+    expect(
+      await refusal(
+        `WITH p AS MATERIALIZED (SELECT pid, name, virtual_address AS a, create_time AS t FROM pslist) SELECT pid FROM p ${rest}`,
+      ),
+    ).toContain(advice);
   for (const condition of ["mode & 2048", "mode = 644", "mode <> 0644"])
     expect(await refusal(`SELECT path FROM cached_files WHERE ${condition}`)).toContain("octal");
   const { rows } = await ask("SELECT path FROM cached_files WHERE mode GLOB '[4-7]*' AND mode = 4755");
   expect(rows).toContainEqual({ path: "/usr/bin/sudo" });
-  expect((await ask("SELECT pid FROM pslist WHERE kernel_thread = true")).rows).toContainEqual({ pid: 2 });
+  const threads = await ask("SELECT pid FROM pslist WHERE kernel_thread = 'true' AND name REGEXP '^kthrea.+d$'");
+  expect(threads.rows).toEqual([{ pid: 2 }]);
+  expect((await ask("SELECT pid FROM netscan WHERE state = 'listening'")).warnings.join()).toContain('"LISTEN"');
 });
 
 test("an address in the later part of a union is no negative number", async () => {

@@ -1,0 +1,263 @@
+// Follows each column and literal through the statement's bytecode (https://sqlite.org/opcode.html) to where it is used.
+// SQLite has by then resolved every alias, subquery and USING, which the text alone would not tell.
+import { isKernelAddress } from "./addresses";
+import type { CellKind } from "./cells";
+
+export interface Instruction {
+  readonly addr: number;
+  readonly opcode: string;
+  readonly p1: number;
+  readonly p2: number;
+  readonly p3: number;
+  readonly p4: string | null;
+  readonly p5: number;
+}
+
+type TextKind = "time" | "octal";
+
+/** From `address`, `strftime`, `substr` of a time, arithmetic, and `->>` or `json_each`. */
+type DerivedKind = "hex" | "formatted" | "clipped" | "computed" | "extracted";
+
+/** Where a value may come from. */
+export interface Origin {
+  readonly kind: CellKind | TextKind | DerivedKind | "string" | "constant" | "unknown";
+  /** A column's name, or a literal's value. */
+  readonly text?: string;
+  readonly hasKernelAddress?: boolean;
+  readonly hasNonCanonical?: boolean;
+  /** Of a column of times: how many digits their fractions have. */
+  readonly digits?: Set<number>;
+  /** Of a column of text, while it has few. */
+  readonly values?: Set<string>;
+  /** Of a record. */
+  readonly fields?: readonly Value[];
+}
+
+/** Empty for NULL. */
+export type Value = readonly Origin[];
+
+export interface Use {
+  readonly as: "equal" | "order" | "pattern" | "text" | "sum" | "bits" | "quotient";
+  readonly origin: Origin;
+  /** What it is compared or combined with. */
+  readonly other: Origin;
+}
+
+const UNKNOWN: Origin = { kind: "unknown" };
+const COMPUTED: Origin = { kind: "computed" };
+const TEXT_AFFINITY = 66;
+const WRITES_P2 = /^(Blob|Variable|Rowid|NewRowid|Sequence|Count|Not|BitNot|IsTrue|ZeroOrNull)$/;
+const TAKES_TEXT =
+  /^(hex|quote|length|lower|upper|substr(ing)?|instr|replace|[lr]?trim|(group_)?concat(_ws)?|string_agg|jsonb?_(group_)?(array|object))$/;
+const GIVES_AN_ARGUMENT = /^(min|max|nullif|first_value|last_value|nth_value)$/;
+/** The formats of strftime that sort among the times of rows. */
+const SORTS_AS_TIME = /^(%F|%Y-%m-%d)(T%H:%M:%fZ)?$/;
+
+const union = (one: Value = [], other: Value = []): Value => (one === other ? one : [...new Set([...one, ...other])]);
+const addressesIn = (value: Value): Value => value.filter(({ kind }) => kind === "address");
+
+function constant(value: bigint): Origin {
+  if (isKernelAddress(value)) return { kind: "address", text: "an address", hasKernelAddress: true };
+  return { kind: "constant", text: String(value) };
+}
+
+export class DataFlow {
+  readonly uses: Use[] = [];
+  /** For each column of the answer. */
+  readonly results: Value[] = [];
+  private readonly registers = new Map<number, Value>();
+  private readonly cursors = new Map<number, Value[]>();
+  /** The register that holds each pseudo-cursor's record. */
+  private readonly records = new Map<number, number>();
+  private readonly sortKeys = new Map<number, number>();
+  /** The registers of the branches that meet at an address. */
+  private readonly joins = new Map<number, Map<number, Value>>();
+  private readonly coroutineEnds: number[] = [];
+
+  constructor(
+    private readonly program: readonly Instruction[],
+    private readonly columnsAt: (rootPage: number) => Value[],
+    /** The bytecode does not show it for a function that takes any number. */
+    private readonly argumentCount: (name: string) => number,
+  ) {
+    // The first instruction jumps to the end, where constants are computed.
+    const constants = program[0]?.p2 ?? 0;
+    for (const instruction of [...program.slice(constants), ...program.slice(1, constants)]) {
+      for (const [at, value] of this.joins.get(instruction.addr) ?? []) this.set(at, union(this.get(at), value));
+      this.step(instruction);
+    }
+  }
+
+  private step({ addr, opcode, p1, p2, p3, p4, p5 }: Instruction): unknown {
+    switch (opcode) {
+      case "Integer":
+        return this.set(p2, [constant(BigInt(p1))]);
+      case "Int64":
+        return this.set(p2, [constant((BigInt(p3) << 32n) | BigInt(p1 >>> 0))]);
+      case "Real":
+        return this.set(p2, [{ kind: "constant" }]);
+      case "String8":
+        return this.set(p2, [{ kind: "string", text: p4 ?? "" }]);
+      case "Null":
+        return this.range(p2, Math.max(p3 - p2, 0) + 1).map((_, at) => this.set(p2 + at, []));
+      case "SCopy":
+      case "Copy":
+      case "Move":
+        return this.range(p1, opcode === "Move" ? p3 : p3 + 1).map((value, at) => this.set(p2 + at, value));
+      case "Goto":
+      case "NotNull":
+        return this.branchTo(p2);
+      case "InitCoroutine":
+        return this.coroutineEnds.push(p2);
+      case "Yield":
+        return this.branchTo(this.coroutineEnds.findLast((end) => end > addr) ?? 0);
+      case "OpenRead":
+        return this.cursors.set(p1, this.columnsAt(p2));
+      case "OpenDup":
+        return this.cursors.set(p1, this.fields(p2));
+      case "OpenPseudo":
+        return this.records.set(p1, p2);
+      case "OpenEphemeral":
+      case "SorterOpen":
+        return this.sortKeys.set(p1, Number(/\d+/.exec(p4 ?? "")?.[0] ?? 0));
+      case "Column":
+        return this.set(p3, this.fields(p1)[p2] ?? [UNKNOWN]);
+      case "VColumn":
+        return this.set(p3, [{ kind: "extracted" }]);
+      case "MakeRecord":
+        return this.set(p3, [{ kind: "unknown", fields: this.range(p1, p2) }]);
+      case "RowData":
+      case "SorterData":
+        return this.set(p2, [{ kind: "unknown", fields: this.fields(p1) }]);
+      case "Insert":
+      case "IdxInsert":
+      case "SorterInsert":
+        return this.get(p2).map(({ fields = [] }) => mergeInto(this.fields(p1), fields));
+      case "ResultRow":
+        return mergeInto(this.results, this.range(p1, p2));
+      case "Sort":
+      case "SorterSort": {
+        // GROUP BY sorts too, and then compares each key with the last.
+        const next = this.program.slice(addr + 1).find((one) => !/^(SorterData|Column)$/.test(one.opcode));
+        const keys = next?.opcode === "Compare" ? [] : this.fields(p1).slice(0, this.sortKeys.get(p1));
+        return this.use("order", keys.flat());
+      }
+      case "SeekGE":
+      case "SeekLE":
+      case "Found":
+      case "NotFound":
+        return this.range(p3, Number(p4)).map((key, at) => this.pair("equal", key, this.fields(p1)[at] ?? []));
+      case "Eq":
+      case "Ne":
+        return this.pair("equal", this.get(p1), this.get(p3));
+      case "Lt":
+      case "Le":
+      case "Gt":
+      case "Ge":
+        return this.pair("order", this.get(p1), this.get(p3));
+      case "Cast": {
+        const isText = p2 <= TEXT_AFFINITY;
+        this.use(isText ? "text" : "sum", this.get(p1));
+        const kept = this.get(p1).map((one) => (one.kind === (isText ? "time" : "address") ? one : UNKNOWN));
+        return this.set(p1, kept);
+      }
+      case "Function":
+      case "PureFunc":
+      case "AggStep": {
+        const [, name = "", declared] = /^(.*)\((-?\d+)\)$/.exec(p4 ?? "") ?? [];
+        const count = opcode === "AggStep" ? p5 : Number(declared) < 0 ? this.argumentCount(name) : Number(declared);
+        return this.set(p3, this.call(name, this.range(p2, count)));
+      }
+      case "AggValue":
+        return this.set(p3, this.get(p1));
+      default:
+        if (WRITES_P2.test(opcode)) return this.set(p2, [UNKNOWN]);
+        if (!/^(Add|Subtract|Multiply|Divide|Remainder|Bit(And|Or)|Shift\w+|Concat|And|Or)$/.test(opcode)) return;
+        return this.set(p3, this.operate(opcode, this.get(p2), this.get(p1)));
+    }
+  }
+
+  private operate(opcode: string, left: Value, right: Value): Value {
+    if (opcode === "Concat") {
+      this.use("text", union(left, right));
+      return [UNKNOWN];
+    }
+    this.pair(/^(Bit|Shift)/.test(opcode) ? "bits" : "sum", left, right);
+    this.use(
+      "sum",
+      [COMPUTED],
+      union(left, right).filter(({ kind }) => kind === "string"),
+    );
+    if (opcode === "Divide" || opcode === "ShiftRight") this.use("quotient", left);
+    const addresses = addressesIn(union(left, right));
+    const isLowMask = [...left, ...right].some(({ kind, text }) => kind === "constant" && Number(text) >= 0);
+    const isAddress =
+      opcode === "Subtract"
+        ? addressesIn(right).length === 0
+        : opcode === "BitAnd"
+          ? !isLowMask
+          : /^(Add|BitOr)$/.test(opcode);
+    return isAddress && addresses.length > 0 ? addresses : [COMPUTED];
+  }
+
+  private call(name: string, values: readonly Value[]): Value {
+    const [first = [], second = []] = values;
+    const all = values.flat();
+    const format = first[0]?.text ?? "";
+    if (/^(like|glob|regexp)$/.test(name)) this.pair("pattern", first, second);
+    if (name === "nullif") this.pair("equal", first, second);
+    if (name === "min" || name === "max") this.pair("order", first, values.length > 1 ? second : [UNKNOWN]);
+    if (/^(sum|total|avg|round|abs)$/.test(name)) this.use("sum", first);
+    if (TAKES_TEXT.test(name)) this.use("text", all);
+    if (GIVES_AN_ARGUMENT.test(name)) return name.startsWith("m") ? all : first;
+    if (name === "datetime" || name === "current_timestamp") return [{ kind: "time", text: `${name}(…)` }];
+    if (name === "strftime") return [{ kind: SORTS_AS_TIME.test(format) ? "unknown" : "formatted" }];
+    if (/^(unixepoch|julianday|sum|total|avg|abs)$/.test(name)) return [COMPUTED];
+    if (/^substr(ing)?$/.test(name) && first[0]?.kind === "time" && second[0]?.text === "1")
+      return [{ kind: "clipped" }];
+    if (name === "->>" || name === "json_extract") return [{ kind: "extracted" }];
+    if (name === "parse_address") return [{ kind: "address", text: "parse_address(…)" }];
+    const isHex = /^(printf|format)$/.test(name) && /^(0x)?%#?l*x$/i.test(format);
+    return [name === "address" || isHex ? { kind: "hex" } : UNKNOWN];
+  }
+
+  private use(as: Use["as"], value: Value, others: Value = [UNKNOWN]): void {
+    for (const origin of value) for (const other of others) this.uses.push({ as, origin, other });
+  }
+
+  private pair(as: Use["as"], one: Value, other: Value): void {
+    // Two long lists of literals would otherwise make millions of pairs.
+    const isColumn = ({ kind }: Origin): boolean => kind !== "string" && kind !== "constant";
+    this.use(as, one.filter(isColumn), other);
+    this.use(as, other.filter(isColumn), one);
+  }
+
+  private branchTo(address: number): void {
+    const join = this.joins.getOrInsert(address, new Map());
+    for (const [at, value] of this.registers) join.set(at, union(join.get(at) ?? value, value));
+  }
+
+  private fields(cursor: number): Value[] {
+    const record = this.records.get(cursor);
+    if (record === undefined) return this.cursors.getOrInsert(cursor, []);
+    const merged: Value[] = [];
+    for (const { fields = [] } of this.get(record)) mergeInto(merged, fields);
+    return merged;
+  }
+
+  private get(register: number): Value {
+    return this.registers.get(register) ?? [];
+  }
+
+  private set(register: number, value: Value): void {
+    this.registers.set(register, value);
+  }
+
+  private range(first: number, count: number): Value[] {
+    return Array.from({ length: count }, (_, at) => this.get(first + at));
+  }
+}
+
+function mergeInto(target: Value[], values: readonly Value[]): void {
+  for (const [at, value] of values.entries()) target[at] = union(target[at], value);
+}
