@@ -3,13 +3,16 @@ import { dirname, join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { root, scratchFolder } from "./folders";
+import { exclusively } from "./lock";
 
 let copy = "";
 
 /** The compiled binary, rebuilt if a source has changed, and copied alone to an empty folder. */
 export function binary() {
   if (copy) return copy;
-  const build = Bun.spawnSync([process.execPath, join(root, "codegen/build/main.ts")]);
+  const build = exclusively(join(root, "dist/pagewalk"), () =>
+    Bun.spawnSync([process.execPath, join(root, "codegen/build/main.ts")]),
+  );
   if (!build.success) throw new Error(`The binary did not build:\n${build.stderr}`);
   copy = join(scratchFolder("bin"), "pagewalk");
   copyFileSync(join(root, "dist/pagewalk"), copy);

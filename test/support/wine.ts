@@ -4,6 +4,7 @@ import { dirname, extname, join, parse } from "node:path";
 import { windowsBun } from "../../codegen/build/windows-bun";
 import { startProcess } from "./fixtures";
 import { root, scratchFolder, scratchRoot } from "./folders";
+import { exclusively } from "./lock";
 import { testIf } from "./needs";
 import { cli, startServer } from "./server";
 import { shared } from "./shared";
@@ -71,7 +72,9 @@ let copy = "";
 /** The compiled pagewalk.exe, rebuilt if a source has changed, and copied alone to an empty folder. */
 export function windowsBinary() {
   if (copy) return copy;
-  const build = Bun.spawnSync([process.execPath, join(root, "codegen/build/main.ts"), "windows"]);
+  const build = exclusively(join(root, "dist/pagewalk.exe"), () =>
+    Bun.spawnSync([process.execPath, join(root, "codegen/build/main.ts"), "windows"]),
+  );
   if (!build.success) throw new Error(`pagewalk.exe did not build:\n${build.stderr}`);
   copy = join(scratchFolder("bin"), "pagewalk.exe");
   copyFileSync(join(root, "dist/pagewalk.exe"), copy);

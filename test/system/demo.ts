@@ -16,7 +16,7 @@ async function show(tool, input, summary) {
 
 const printed = ({ stdout }) => `the program prints ${JSON.stringify(stdout)}`;
 const { pid } = await show("run", { command: fixture("vault.c", ["-O2"]), args: ["1024"] }, ({ pid }) => `pid ${pid}`);
-await show("child_io", { pid, wait_for: "ready", wait_seconds: 40 }, printed);
+await show("child_io", { pid, wait_for: "ready\n", wait_seconds: 40 }, printed);
 const { rows } = await show(
   "mem_search",
   { pid, type: "i64", value: "123456789012" },

@@ -16,7 +16,7 @@ const environmentOf = (pid) => readFileSync(`/proc/${pid}/environ`, "utf8").spli
 test("helpers that hold a target's memory have DO_NOT_TRACK, and the programs of run do not", async () => {
   await using server = await startServer();
   const { pid } = await server.call("run", { command: "/bin/cat" });
-  await server.call("lua", { script: "return 1" });
+  await server.call("lua", { script: "sleep(3600)", timeout_seconds: 3600, background: true });
   const endless = "rule endless { condition: for all i in (0..filesize * 0xffffffff) : (uint8(i % filesize) >= 0) }";
   await server.call("mem_search", { pid, yara: endless, background: true });
   for (const role of ["tracer", "lua", "matcher"])

@@ -96,15 +96,15 @@ test("Tab completes, and the history lasts, is private and holds no free text", 
   {
     await using shell = await startShell({ env });
     for (const [keys, line] of [
-      ["mem_rea\t", /> mem_read ?$/],
-      [`${game.pid} gold --ty\t`, /--type ?$/],
-      ["i32 --form\t", /--format ?$/],
-      ["c\t", /csv ?$/],
+      ["mem_rea", /> mem_read ?$/],
+      [`${game.pid} gold --ty`, /--type ?$/],
+      ["i32 --form", /--format ?$/],
+      ["c", /csv ?$/],
     ]) {
-      for (const key of keys) {
-        shell.type(key);
-        await Bun.sleep(key === "\t" ? 0 : 10);
-      }
+      // A tab that comes along with other keys is taken for pasted text.
+      shell.type(keys);
+      await shell.sees(new RegExp(`${keys}$`));
+      shell.type("\t");
       await shell.sees(line);
     }
     expect(await shell.enter("")).toContain("1234567");

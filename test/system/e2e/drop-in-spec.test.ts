@@ -79,7 +79,9 @@ test("a command gets whole words, bounded output, and a deadline that ends its c
 
 test("a call still running after 45 s becomes a job", async () => {
   await using server = await startServer(["--toolsets", "all"], { program });
-  const { job_id } = await server.call("long_script", { script: "sleep 46; echo late" });
+  const go = join(scratchFolder(), "go");
+  const { job_id } = await server.call("long_script", { script: `until [ -e ${go} ]; do sleep 0.1; done; echo late` });
+  writeFileSync(go, "");
   expect(await server.call("memory_get_job", { job_id, wait_seconds: 20 })).toMatchObject({
     state: "done",
     result: { stdout: "late\n" },

@@ -15,6 +15,7 @@ async function runVault(server, mebibytes = 1) {
 
 const logOf = (home) =>
   readdirSync(join(home, "logs"))
+    .sort()
     .flatMap((file) =>
       readFileSync(join(home, "logs", file), "utf8")
         .trim()

@@ -22,7 +22,7 @@ const canHide =
 testIf(canHide, "mount namespaces")("the binary alone finds and patches a value in a gigabyte", async () => {
   await using server = await startServer([], { prefix: HIDE_CHECKOUT });
   const { pid } = await server.call("run", { command: fixture("vault.c", ["-O2"]), args: ["1024"] });
-  await server.call("child_io", { pid, wait_for: "ready", wait_seconds: 40 });
+  await server.call("child_io", { pid, wait_for: "ready\n", wait_seconds: 40 });
 
   const { rows: maps } = await server.callAll("maps", { pid });
   const heap = maps.find(({ start, end }) => BigInt(end) - BigInt(start) >= 2n ** 30n);
@@ -60,7 +60,7 @@ for (const [command, args] of Object.entries(INTERPRETERS)) {
   testWith(command)(`a value inside ${command} is found and patched`, async () => {
     await using server = await startServer([], { env: process.env });
     const { pid } = await server.call("run", { command, args });
-    await server.call("child_io", { pid, wait_for: "ready" });
+    await server.call("child_io", { pid, wait_for: "ready\n" });
     await server.call("attach", { pid });
     const { rows } = await server.callAll("mem_search", { pid, text: "seal-1357", perms: "rw" });
     for (const { address } of rows) await server.call("mem_write", { pid, address: `${address}+5`, hex: "32343638" });

@@ -47,7 +47,7 @@ testWith("objdump")("no symbol is newer than the glibc that the manual states", 
 testIf(canEnter, NEEDS)(`the live and core tools need only glibc ${FLOOR}`, async () => {
   await using server = await startInBareRoot();
   const { pid } = await server.call("run", { command: "/vault", args: ["64"] });
-  await server.call("child_io", { pid, wait_for: "ready" });
+  await server.call("child_io", { pid, wait_for: "ready\n" });
   const secret = { type: "i64", value: "123456789012" };
   const live = await server.call("mem_search", { pid, ...secret });
   expect(live).toMatchObject({ total: 1, complete: true });

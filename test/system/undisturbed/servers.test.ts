@@ -112,7 +112,9 @@ testIf(postgres, "PostgreSQL")(
     }, 60_000);
     await using sql = open();
     const [{ pid: backend }] = await sql`select pg_backend_pid() as pid`;
-    const [{ pid: walWriter }] = await sql`select pid from pg_stat_activity where backend_type = 'walwriter'`;
+    const { pid: walWriter } = await eventually(
+      async () => (await sql`select pid from pg_stat_activity where backend_type = 'walwriter'`)[0],
+    );
     expect(childrenOf(database.pid)).toEqual(expect.arrayContaining([backend, walWriter]));
     const rounds = await whileLookingAt([database.pid, backend, walWriter], async (round) => {
       const body = randomBytes(round % 50 === 0 ? 300_000 : 200).toHex();

@@ -25,7 +25,12 @@ export function toolsFor(server, pid, more = {}) {
 export async function runCallable(server) {
   const { pid } = await server.call("run", { command: windowsPath(callable()) });
   const io = (input) => server.call("child_io", { pid, ...input });
-  const { stdout } = await io({ wait_for: "\n" });
+  // Its pid and its tid, which come a character at a time.
+  let stdout = "";
+  await eventually(async () => {
+    stdout += (await io({ wait_for: "\n" })).stdout;
+    return stdout.split("\n").length;
+  }, 3);
   const end = () => io({ signal: "KILL", wait_seconds: 20 });
   return { ...toolsFor(server, pid), io, mainTid: Number(stdout.split("\n")[1]), [Symbol.asyncDispose]: end };
 }

@@ -128,7 +128,7 @@ testWithWine("hundreds of calls, good and bad, leave no handle open", async () =
   const { call, raw } = await server();
   await using program = await startLayout();
   const { pid, at } = program;
-  const own = (await call("processes", { filter: "--toolsets all" })).rows;
+  const own = await call("memory_get_status");
   const gold = hex(at.gold);
   const calls = [
     ...["processes", "process_info", "maps", "modules"].map((tool) => [tool, {}]),
@@ -141,7 +141,7 @@ testWithWine("hundreds of calls, good and bad, leave no handle open", async () =
   ];
   async function handlesAfter(rounds) {
     for (let round = 0; round < rounds; round++) for (const [tool, input] of calls) await raw(tool, { pid, ...input });
-    return program.ask(`handles ${own[0].pid}`);
+    return program.ask(`handles ${own.pid}`);
   }
   const before = await handlesAfter(3);
   expect(before).toBeGreaterThan(10);

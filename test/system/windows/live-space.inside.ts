@@ -3,6 +3,7 @@ import { afterEach, expect, mock, spyOn, test } from "bun:test";
 import { tools } from "../../../generated/registry";
 import { ProcessHandle, RIGHTS } from "../../../native/windows/process-handle";
 import * as memory from "../../../native/windows/process-memory";
+import { ThreadHandle } from "../../../native/windows/threads";
 import { bind } from "../../../runtime/binding";
 import { LiveProcesses } from "../../../runtime/targets/live/processes";
 import { describeAddressSpace } from "../../support/conformance";
@@ -20,8 +21,11 @@ async function startLayout() {
 
 describeAddressSpace("a live Windows process", async () => {
   const program = await startLayout();
-  // It goes on to its first read of stdin, and then stands still.
-  await Bun.sleep(500);
+  // Its memory must stand still. A thread has stopped once its place is known.
+  using handle = ProcessHandle.open(program.pid, RIGHTS.query);
+  using thread = ThreadHandle.allOf(handle)[0];
+  thread.suspend();
+  thread.place();
   const known = { address: BigInt(program.at.pages), bytes: new Uint8Array(2 * 4096).fill(0x61) };
   return {
     space: new LiveProcesses().open(program.pid).space,

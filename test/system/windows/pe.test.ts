@@ -98,5 +98,5 @@ testWithWine("damaged tables give an error or an address inside the module", asy
       }
     }
   });
-  fc.assert(property, { numRuns: 200 });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });

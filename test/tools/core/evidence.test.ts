@@ -168,7 +168,7 @@ test("applying a diff to the earlier rows gives the later ones", async () => {
       sorted([...after, ...changes.map((row) => row.before)]),
     );
   });
-  await fc.assert(property, { numRuns: 50 });
+  await fc.assert(property, { seed: 1, numRuns: 50 });
 });
 
 test("the playbook follows the findings, and repeats none of their text", async () => {

@@ -79,7 +79,6 @@ test("a process that a signal had stopped stays stopped, and can be continued", 
 test("a thread that cannot stop gives a partial answer, holds up no other call and is let go later", async () => {
   await using target = await startBlocked("vfork");
   const { pid } = target;
-  await eventually(() => statusOf(pid, "State") === "D");
   const attaching = server.call("attach", { pid });
   const failing = server.fail("registers", { pid });
   expect(await Promise.race([attaching, server.call("children")])).toHaveProperty("rows");

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
+import { readFileSync } from "node:fs";
 import { limits } from "../../../generated/limits";
 import { eventually } from "../../support/fixtures";
 import { testWith } from "../../support/needs";
@@ -79,7 +80,11 @@ test("wait_for finds text that spans writes and calls, but not text already retu
 
 test("a cancelled wait loses no output", async () => {
   const pid = await shell("exec cat");
-  const call = server.raw("child_io", { pid, input: "kept", wait_for: "never" }, { signal: AbortSignal.timeout(300) });
+  const cancel = new AbortController();
+  const input = { pid, input: "kept", wait_for: "never", wait_seconds: 40 };
+  const call = server.raw("child_io", input, { signal: cancel.signal });
+  await eventually(() => readFileSync(`/proc/${pid}/io`, "utf8").includes("wchar: 4\n"));
+  cancel.abort();
   await expect(call).rejects.toThrow();
   expect((await io(pid, { wait_for: "kept" })).stdout).toBe("kept");
 });

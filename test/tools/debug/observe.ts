@@ -19,11 +19,22 @@ export const tracedThreads = (pid) => threadsOf(pid).filter((tid) => Number(stat
 
 export const hasEnded = (pid) => [undefined, "Z"].includes(statusOf(pid, "State"));
 
+/** Waits until every thread sleeps, and has not run since the last look. */
+export function settled(pid) {
+  let last;
+  return eventually(() => {
+    const states = threadsOf(pid).map((tid) => read(`/proc/${tid}/status`).match(/^(State|\w+_switches):.*/gm));
+    const [before, now] = [last, String(states)];
+    last = now;
+    return before === now && states.every((lines) => lines?.[0].includes("sleeping"));
+  }, 60_000);
+}
+
 /** Starts test/fixtures/blocked.c, and waits until it sleeps in its system call. */
 export async function startBlocked(how) {
   const target = startProcess([fixture("blocked.c"), how]);
   await target.readLine();
-  await eventually(() => ["S", "D"].includes(statusOf(target.pid, "State")));
+  await eventually(() => statusOf(target.pid, "State") === (how === "vfork" ? "D" : "S"));
   return target;
 }
 

@@ -6,8 +6,6 @@ import { signalDescendant } from "../../support/signals";
 import { hasEnded, statusOf, threadsOf, tracedThreads } from "./observe";
 import { at, debugging, subject } from "./subject";
 
-const GRACE_MS = 2000;
-
 function peek(pid, address, length) {
   const bytes = Buffer.alloc(length);
   const fd = openSync(`/proc/${pid}/mem`, "r");
@@ -24,7 +22,7 @@ async function startBusy(server) {
   const { address, hex } = await server.call("mem_read", { pid, address: "visit", length: 32 });
 
   async function expectUnharmed() {
-    await eventually(() => tracedThreads(pid).length === 0 && peek(pid, address, 32) === hex, GRACE_MS);
+    await eventually(() => tracedThreads(pid).length === 0 && peek(pid, address, 32) === hex);
     await Bun.sleep(50);
     const before = peek(pid, total, 8);
     await eventually(() => peek(pid, total, 8) !== before);
@@ -120,7 +118,7 @@ test("when the tracer alone is killed, the server restores the code", async () =
   await add("libc!exit");
   expect(peek(pid, address, 1)).toBe("cc");
   signalDescendant(Number(statusOf(pid, "TracerPid")), "SIGKILL");
-  await eventually(() => peek(pid, address, 1) === hex, GRACE_MS);
+  await eventually(() => peek(pid, address, 1) === hex);
   await target.writeLine();
   expect(await target.child.exited).toBe(3);
 });

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import { eventually, startProcess } from "../../support/fixtures";
 import { startServer } from "../../support/server";
-import { hasEnded, statusOf } from "./observe";
+import { hasEnded, statusOf, threadsOf } from "./observe";
 import { at, debugging, lineOf, startSubject, subject } from "./subject";
 
 const server = await startServer();
@@ -90,10 +90,14 @@ test("SIGSTOP and SIGCONT pass through a logging breakpoint, and SIGKILL is an e
   await add(at("counts"), { log: true });
   await resume({ wait_seconds: 0.1 });
   process.kill(pid, "SIGSTOP");
-  expect((await resume({ wait_seconds: 0.3 })).warnings.join()).toContain("SIGCONT");
-  const stopped = await hits();
+  const warnings = await eventually(async () => (await resume({ wait_seconds: 0 })).warnings);
+  expect(warnings.join()).toContain("SIGCONT");
+  // The warning comes with the first thread to stop. The others may each have one more hit to report.
+  const first = await hits();
   await Bun.sleep(50);
-  expect([await hits(), statusOf(pid, "State")]).toEqual([stopped, "t"]);
+  await eventually(() => statusOf(pid, "State") === "t");
+  const stopped = await hits();
+  expect(stopped - first).toBeLessThan(threadsOf(pid).length);
   process.kill(pid, "SIGCONT");
   await eventually(async () => (await hits()) > stopped + 100);
   process.kill(pid, "SIGKILL");

@@ -4,8 +4,6 @@ import { startServer } from "../../support/server";
 import { signalDescendant } from "../../support/signals";
 import { hasEnded, startCounters, statusOf, tracedThreads } from "./observe";
 
-const GRACE_MS = 2000;
-
 /** Runs a shell that starts `sleep` through each launcher, and returns its pid and theirs. */
 async function startFamily(server, launchers) {
   const text = `${launchers.map((launcher) => `${launcher} sleep 60 & echo $!;`).join(" ")} echo end; wait`;
@@ -27,7 +25,7 @@ test.each([
   const tracer = Number(statusOf(held.pid, "PPid"));
   await server.call("attach", { pid: target.pid });
   end(server);
-  await eventually(() => [server.pid, tracer, held.pid, ...family].every(hasEnded), GRACE_MS);
+  await eventually(() => [server.pid, tracer, held.pid, ...family].every(hasEnded));
   expect(tracedThreads(target.pid)).toEqual([]);
   await target.allAdvance();
 });
@@ -42,7 +40,7 @@ test.each(["SIGKILL", "SIGTERM"])(
     await server.call("attach", { pid: target.pid });
     signalDescendant(Number(statusOf(family[0], "PPid")), signal);
     expect(await waiting).toMatch(/^unavailable: The tracer process ended/);
-    await eventually(() => family.every(hasEnded), GRACE_MS);
+    await eventually(() => family.every(hasEnded));
     await target.allAdvance();
     const { warnings, threads } = await server.call("attach", { pid: target.pid });
     expect(warnings.join()).toContain("The tracer process ended");

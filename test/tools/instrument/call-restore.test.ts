@@ -50,8 +50,10 @@ test("a sleep keeps its deadline, though the function sleeps too", async () => {
 });
 
 test("a sleep whose deadline is lost starts again, with a warning", async () => {
-  await using target = await startCallee(server, "sleep");
-  expect(await target.fail("poll", ["0", "0", "9000"], { timeout_seconds: 0.2 })).toContain("starts again");
+  await using target = await startCallee(server, "long_sleep");
+  // Only a sleep that starts again reads its length anew.
+  await target.tool("mem_write", { address: "nap", type: "i64", value: 0 });
+  expect(await target.fail("poll", ["0", "0", "3600000"], { timeout_seconds: 0.2 })).toContain("starts again");
   expect(await target.readLine()).toBe(INTACT);
 });
 

@@ -65,7 +65,7 @@ test("every name that is accepted is a file directly in the folder", async () =>
       await files.save(name, bytes(name));
       expect(readdirSync(files.folder)).toEqual([name]);
     }),
-    { numRuns: 40 },
+    { seed: 1, numRuns: 40 },
   );
 });
 

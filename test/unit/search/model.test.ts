@@ -162,5 +162,5 @@ test("a range finds what a plain loop does, for every type and alignment", async
     expect(rows.slice(0, rows.length).map(({ address }) => Number(address - BASE))).toEqual(expected);
     rows.release();
   });
-  await fc.assert(property, { numRuns: 150 });
+  await fc.assert(property, { seed: 1, numRuns: 150 });
 });

@@ -17,6 +17,7 @@ import { eventually, fixture, startProcess } from "../../../support/fixtures";
 import { scratchFolder } from "../../../support/folders";
 import { testWith } from "../../../support/needs";
 import { binary, cli, startServer } from "../../../support/server";
+import { settled } from "../observe";
 import { gdb, gdbStacks } from "./gdb";
 
 const status = (pid, name) =>
@@ -27,7 +28,7 @@ const coresOf = ({ home }) => (existsSync(join(home, "cores")) ? readdirSync(joi
 async function startMappings(...args) {
   const program = startProcess([fixture("crash/mappings.c"), ...args]);
   await program.readLine();
-  await eventually(() => status(program.pid, "State") === "S");
+  await settled(program.pid);
   return program;
 }
 
@@ -119,6 +120,9 @@ test("no core is deleted unasked; a full store refuses until room is made", asyn
   expect(paths.filter((path) => !existsSync(path))).toEqual([paths[3]]);
 });
 
+/** So much that the dump is still going on when a test gets to end it. */
+const LONG_DUMP_MIB = "2048";
+
 const isWritingIn = (pid, folder) =>
   readdirSync(`/proc/${pid}/fd`).some((fd) => {
     try {
@@ -131,7 +135,7 @@ const isWritingIn = (pid, folder) =>
   });
 
 test.each(["SIGTERM", "SIGINT", "SIGHUP", "SIGKILL"])("%s during a dump leaves no file", async (signal) => {
-  await using program = await startMappings("400");
+  await using program = await startMappings(LONG_DUMP_MIB);
   const home = scratchFolder("home");
   await using dump = startProcess([binary(), "core_dump", "--pid", String(program.pid)], {
     env: { PAGEWALK_HOME: home },
@@ -181,7 +185,7 @@ test.each(Object.keys(DISGUISES))("the core of a program that is %s has its symb
 
 test("cancelling leaves no file, and the process running", async () => {
   await using server = await startServer();
-  await using program = await startMappings("400");
+  await using program = await startMappings(LONG_DUMP_MIB);
   const { job_id } = await server.call("core_dump", { pid: program.pid, background: true });
   await eventually(async () => (await server.call("memory_get_job", { job_id, wait_seconds: 0 })).progress);
   expect((await server.call("memory_cancel_job", { job_id })).state).toBe("cancelled");

@@ -8,6 +8,7 @@ import { root, scratchFolder } from "../../../support/folders";
 import { testAsRoot, testIf, testWith } from "../../../support/needs";
 import { binary, startServer } from "../../../support/server";
 import { signalDescendant } from "../../../support/signals";
+import { settled } from "../observe";
 import { markedLine } from "./gdb";
 
 let server;
@@ -22,17 +23,6 @@ const source = (file) => join(root, "test/fixtures/crash", file);
 const read = (path) => readFileSync(`/proc/${path}`, "utf8");
 const tidsOf = (pid) => readdirSync(`/proc/${pid}/task`).map(Number);
 const childOf = (pid) => Number(read(`${pid}/task/${pid}/children`).split(" ")[0]);
-
-/** Waits until every thread sleeps, and has not run since the last look. */
-function settled(pid) {
-  let last;
-  return eventually(() => {
-    const states = tidsOf(pid).map((tid) => read(`${pid}/task/${tid}/status`).match(/^(State|\w+_switches):.*/gm));
-    const [before, now] = [last, String(states)];
-    last = now;
-    return before === now && states.every(([state]) => state.includes("sleeping"));
-  }, 60_000);
-}
 
 /** `pid`, `first` and `second` are as seen from here; `depth` is how many forks down the fixture is. */
 async function hang(argv, depth = 0, options = {}) {

@@ -88,7 +88,8 @@ for (const mode of ["busy", "busy_threads"]) {
     const { pid } = program;
     expect((await heap({ pid, view: "leaks" })).rows).toEqual([]);
     const warnings = [];
-    for (let round = 0; round < 15; round++) {
+    // Where a stop lands is chance, so it goes on until one has been inside malloc.
+    for (let round = 0; round < (warnings.join().includes("inside malloc") ? 15 : 200); round++) {
       await server.call("attach", { pid });
       const leaks = await heap({ pid, view: "leaks" });
       expect(leaks.rows).toEqual([]);

@@ -136,7 +136,10 @@ test("a call that is cancelled lets the process go, and the next is answered", a
   await program.readLine();
   const status = () => readFileSync(`/proc/${program.pid}/status`, "utf8");
   const cancel = new AbortController();
-  const reply = server.call("heap", { pid: program.pid }, { signal: cancel.signal }).catch((error) => error);
+  // Calls repeat, since a brief stop may fall between two looks.
+  const reply = (async () => {
+    for (;;) await server.call("heap", { pid: program.pid }, { signal: cancel.signal });
+  })().catch((error) => error);
   await eventually(() => /^State:\s+t/m.test(status()));
   cancel.abort();
   expect(await reply).toBeInstanceOf(Error);

@@ -8,6 +8,7 @@ import { root, scratchFolder } from "../../../support/folders";
 import { testWith } from "../../../support/needs";
 import { condaPython, pystackOf } from "../../../support/pythons";
 import { startServer } from "../../../support/server";
+import { threadsOf } from "../observe";
 import { parked } from "./support";
 
 let server;
@@ -35,7 +36,14 @@ const scriptsByTid = ({ rows }) =>
   Object.fromEntries(rows.flatMap((row) => row.tids.map((tid) => [tid, scriptOf(row)])));
 const backtrace = (target) => server.callAll("backtrace", { ...target, max_frames: 4096 });
 const rowOf = (rows, tid) => rows.find(({ tids }) => tids.includes(Number(tid)));
-const inFutex = (tid) => readFileSync(`/proc/${tid}/syscall`, "utf8").startsWith("202 ");
+const callOf = (tid) => readFileSync(`/proc/${tid}/syscall`, "utf8").split(" ");
+const inFutex = (tid) => callOf(tid)[0] === "202";
+/** A wait for the GIL has a timeout, and a wait for a lock has none. */
+function waitsOnLock(tid) {
+  const [number, , , , timeout] = callOf(tid);
+  return number === "202" && timeout === "0x0";
+}
+const userTicksOf = (pid) => Number(readFileSync(`/proc/${pid}/task/${pid}/stat`, "utf8").split(" ")[13]);
 
 async function shapes(python, ...args) {
   const program = startDumpable([python, SHAPES, ...args]);
@@ -47,8 +55,7 @@ async function hang(python, how) {
   const program = startDumpable([python, FAILURES, how], { stderr: "ignore" });
   const lines = [await program.readLine(), await program.readLine()].map((line) => line.split(" "));
   const tids = Object.fromEntries(lines.map(([role, tid]) => [role, Number(tid)]));
-  await Bun.sleep(100);
-  await eventually(() => Object.values(tids).every(inFutex));
+  await eventually(() => waitsOnLock(tids.second) && (how === "gil" ? inFutex : waitsOnLock)(tids.first));
   return { ...program, ...tids };
 }
 
@@ -92,11 +99,12 @@ for (const [name, python] of Object.entries(PYTHONS))
       });
 
     test("the thread that runs holds the GIL, unless there is none", async () => {
-      const spin =
-        "import threading, time\nthreading.Thread(target=time.sleep, args=(600,)).start()\nprint()\nwhile 1: pass";
+      const spin = "import threading\nthreading.Thread(target=threading.Event().wait).start()\nprint()\nwhile 1: pass";
       await using program = startProcess([python(), "-uc", spin]);
       await program.readLine();
-      await Bun.sleep(100);
+      await eventually(() => waitsOnLock(threadsOf(program.pid)[1]));
+      const ticks = userTicksOf(program.pid);
+      await eventually(() => userTicksOf(program.pid) > ticks + 1);
       const { rows } = await backtrace({ pid: program.pid });
       expect(rows.filter((row) => row.holds_gil).map(({ tids }) => tids)).toEqual(
         name === "3.14t" ? [] : [[program.pid]],

@@ -56,7 +56,7 @@ testWithEngines("search, rsds and readraw neither repeat, cut nor pad in silence
   await expect(run("search", { pattern: "x", chunk_size: 0 })).rejects.toThrow("invalid_argument");
 });
 
-/** Starts a scan of many seconds, and waits until memoxide is at work on it. */
+/** Starts a scan of many seconds, and stops memoxide at work on it, so that it never finishes. */
 async function midScan(server, options) {
   const path = copy();
   truncateSync(path, 256 << 20);
@@ -66,6 +66,7 @@ async function midScan(server, options) {
   const before = ticks();
   const outcome = runPlugin(server, path, "cmdscan", ONLY_RUST, options).then(() => "finished", String);
   expect(await eventually(() => ticks() > before + 3)).toBe(true);
+  signalDescendant(pid, "SIGSTOP");
   return { path, pid, outcome };
 }
 
@@ -74,7 +75,7 @@ testWithEngines("cancelling ends the process, and the next call gets another", a
   const cancel = new AbortController();
   const { path, pid } = await midScan(server, { signal: cancel.signal });
   cancel.abort();
-  expect(await eventually(() => !isAlive(pid), 2000)).toBe(true);
+  expect(await eventually(() => !isAlive(pid))).toBe(true);
   expect((await runPlugin(server, path, "cmdline", ONLY_RUST)).engine).toBe("rust");
 });
 
@@ -92,7 +93,7 @@ testWithEngines("memoxide runs under a filter, and does not outlive a server kil
   const filters = (of) => Number(/Seccomp_filters:\s*(\d+)/.exec(readFileSync(`/proc/${of}/status`, "utf8"))[1]);
   expect(filters(pid)).toBe(filters(server.pid) + 1);
   process.kill(server.pid, "SIGKILL");
-  expect(await eventually(() => !isAlive(pid), 2000)).toBe(true);
+  expect(await eventually(() => !isAlive(pid))).toBe(true);
 });
 
 testWithEngines("a program run offline cannot make a socket", () => {

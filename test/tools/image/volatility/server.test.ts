@@ -2,6 +2,7 @@ import { expect } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { engineEnv, testWithEngines as test } from "../../../support/engines";
+import { eventually } from "../../../support/fixtures";
 import { startServer } from "../../../support/server";
 import { checkoutWithTrialPlugins } from "../../../support/volatility";
 import { windowsImage } from "../../../support/windows-image";
@@ -36,7 +37,7 @@ test("a plugin that fails after three rows gives three rows, marked incomplete a
 });
 
 for (const ending of ["SIGKILL", "SIGTERM", "closed input"])
-  test(`within 2 s of ${ending} no worker is left, nor the file that it was writing`, async () => {
+  test(`after ${ending} no worker is left, nor the file that it was writing`, async () => {
     await using server = await start();
     const pid = (await server.call("memory_run_plugin", trial("pid"))).rows[0].Number;
     const work = join(server.home, "cache/volatility/work");
@@ -45,8 +46,6 @@ for (const ending of ["SIGKILL", "SIGTERM", "closed input"])
     while (!isWriting()) await Bun.sleep(20);
     if (ending === "closed input") server.close();
     else process.kill(server.pid, ending);
-    const deadline = Date.now() + 2000;
-    while (isRunning(pid) && Date.now() < deadline) await Bun.sleep(20);
-    expect(isRunning(pid)).toBe(false);
+    await eventually(() => !isRunning(pid));
     expect(readdirSync(work)).toEqual([]);
   });

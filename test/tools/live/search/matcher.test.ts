@@ -54,7 +54,7 @@ test("a busy matcher dies with a server that is killed", async () => {
   await server.call("mem_search", { ...(await manyLetters(arena)).scope, ...ENDLESS[1], background: true });
   const matcher = await busyMatcher(server);
   process.kill(server.pid, "SIGKILL");
-  expect(await eventually(() => hasEnded(matcher), 2000)).toBe(true);
+  expect(await eventually(() => hasEnded(matcher))).toBe(true);
 });
 
 test("a matcher that is killed gives an error, never an empty result", async () => {

@@ -20,7 +20,7 @@ afterAll(() => netcap.close());
 async function scene(name, options = "{}") {
   const flags = name === "reuse" ? ["-w", "-DDIRECT_CALLS"] : ["-w"];
   const { pid } = await netcap.call("run", { command: fixture("netcap/calls.c", flags), args: [name, secret] });
-  await netcap.call("child_io", { pid, wait_for: "ready", wait_seconds: 30 });
+  await netcap.call("child_io", { pid, wait_for: "ready\n", wait_seconds: 30 });
   await netcap.value(`netcap.start(${options})`, { pid });
   async function go(wait_for) {
     const { stdout } = await netcap.call("child_io", { pid, input: "\n", wait_for, wait_seconds: 30 });
@@ -164,7 +164,7 @@ test("detach ends a recording, which keeps what came before and says so", async 
 
 test("stop restores libc, and leaves the user's own hook and its rows", async () => {
   const { pid } = await netcap.call("run", { command: fixture("netcap/calls.c", ["-w"]), args: ["flood"] });
-  await netcap.call("child_io", { pid, wait_for: "ready", wait_seconds: 30 });
+  await netcap.call("child_io", { pid, wait_for: "ready\n", wait_seconds: 30 });
   const code = async () => (await netcap.call("mem_read", { pid, address: "libc!send", length: 32 })).hex;
   const original = await code();
   const { hook_id } = await netcap.call("hook_add", { pid, address: "libc!listen" });

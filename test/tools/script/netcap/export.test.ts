@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
-import { randomBytes } from "node:crypto";
 import { exportRecording } from "../../../../runtime/plugins/netcap/export";
+import { noise } from "../../../support/image-containers";
 import { testWith } from "../../../support/needs";
 import { recordingOf, START, tcp } from "../../../support/netcap-recordings";
 import { tshark } from "./tshark";
@@ -15,7 +15,7 @@ function exported(connections, packets) {
 
 for (const [layer, connection] of Object.entries({ ip: tcp, ipv6: tcp6 }))
   test(`tshark decodes HTTP over ${layer}, across calls and beyond one segment`, () => {
-    const body = randomBytes(200_001);
+    const body = noise(200_001);
     const head = `HTTP/1.1 200 OK\r\nContent-Length: ${body.length}\r\n\r\n`;
     const capture = exported(
       [{ ...connection, closed: START + 9 }],

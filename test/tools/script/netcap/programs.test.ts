@@ -1,15 +1,15 @@
 import { expect } from "bun:test";
-import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { scratchFolder } from "../../../support/folders";
+import { noise } from "../../../support/image-containers";
 import { testWith } from "../../../support/needs";
 import { startNetcap } from "./session";
 import { tshark } from "./tshark";
 
-const upload = Buffer.concat([randomBytes(150_000), Buffer.from("END OF UPLOAD")]);
-const download = randomBytes(300_001);
+const upload = Buffer.concat([noise(150_000), Buffer.from("END OF UPLOAD")]);
+const download = noise(300_001, 1);
 const response = Buffer.concat([
   Buffer.from(`HTTP/1.1 200 OK\r\nContent-Length: ${download.length}\r\n\r\n`),
   download,

@@ -3,13 +3,23 @@ import { join } from "node:path";
 import { scratchFolder } from "../../../support/folders";
 
 const CHECKS = ["ip", "tcp", "udp"].flatMap((protocol) => ["-o", `${protocol}.check_checksum:TRUE`]);
+// Some of the ports that the kernel picks belong to other protocols, whose decoders would complain.
+const ANY_PORT_IS_HTTP = ["-d", "tcp.port==1024-65535,http"];
 
 /** tshark's views of a capture, given as bytes or a path. It resolves no names. */
 export function tshark(capture) {
   const path = typeof capture === "string" ? capture : join(scratchFolder("pcap"), "capture.pcapng");
   if (path !== capture) writeFileSync(path, capture);
   function lines(...args) {
-    const { success, stdout, stderr } = Bun.spawnSync(["tshark", "-n", "-r", path, ...CHECKS, ...args]);
+    const { success, stdout, stderr } = Bun.spawnSync([
+      "tshark",
+      "-n",
+      "-r",
+      path,
+      ...CHECKS,
+      ...ANY_PORT_IS_HTTP,
+      ...args,
+    ]);
     if (!success) throw new Error(`tshark failed: ${stderr}`);
     return stdout.toString().split("\n").filter(Boolean);
   }

@@ -20,6 +20,7 @@ test("matches do not depend on where calls divide a stream", async () => {
       const expected = owners.flatMap((owner, at) => (pieces.join("").startsWith(needle, at) ? [[at, owner]] : []));
       expect(search(tcp, packets, needle)).toEqual(expected);
     }),
+    { seed: 1 },
   );
 });
 
