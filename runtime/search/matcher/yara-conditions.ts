@@ -20,7 +20,7 @@ export interface Facts {
   bytes(offset: number, length: number): Value<Buffer>;
   rule(index: number): Truth;
   formatTerm(index: number): Truth;
-  /** How many more turns loops may take. */
+  /** How many more turns loops may take. Digesting bytes takes turns too. */
   turns: number;
 }
 
@@ -45,7 +45,8 @@ const FORMAT_WORDS = new Set(
     " ",
   ),
 );
-const COMPARISONS = new Map<string, (a: number, b: number) => boolean>([
+type Comparison = (a: number, b: number) => boolean;
+const COMPARISONS = new Map<string, Comparison>([
   ["==", (a, b) => a === b],
   ["!=", (a, b) => a !== b],
   ["<", (a, b) => a < b],
@@ -136,6 +137,23 @@ function isFormatTerm(tokens: Tokens): boolean {
   return tokens.some((token) => /^(pe|elf|dotnet)$/.test(token)) && tokens.every(isAllowed);
 }
 
+/** Digests and entropy run in the server, so those of much more than a mebibyte are left to YARA-X. */
+const BYTES_PER_TURN = 16;
+/** Another library's logarithm may round the other way. */
+const ROUNDING = 1e-9;
+
+function entropyOf(bytes: Buffer): number {
+  const counts = new Uint32Array(256);
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at] ?? 0;
+    counts[byte] = (counts[byte] ?? 0) + 1;
+  }
+  return counts.reduce(
+    (sum, count) => (count ? sum - (count / bytes.length) * Math.log2(count / bytes.length) : sum),
+    0,
+  );
+}
+
 /** A loop's variable. */
 interface Cell {
   value: number;
@@ -201,12 +219,49 @@ class Reader {
     if (of !== undefined) return this.of(tokens.slice(0, of), tokens.slice(of + 1), depth);
     const [place, another] = placesOf(tokens, (token) => COMPARISONS.has(token));
     const compare = COMPARISONS.get(tokens[place ?? -1] ?? "");
-    if (place !== undefined && compare && another === undefined)
-      return both(this.integer(tokens.slice(0, place), depth), this.integer(tokens.slice(place + 1), depth), compare);
+    if (place !== undefined && compare && another === undefined) {
+      const [left, right] = [tokens.slice(0, place), tokens.slice(place + 1)];
+      if (first === "hash" && /^[=!]=$/.test(tokens[place] ?? "")) return this.digest(left, compare, right, depth);
+      if (first === "math") return this.entropy(left, compare, right, depth);
+      return both(this.integer(left, depth), this.integer(right, depth), compare);
+    }
     if (rest.length > 0 || this.variables.has(first)) return isPositive(this.integer(tokens, depth));
     if (first === "true" || first === "false") return () => first === "true";
     const rule = this.scope.rules.get(first);
     return rule === undefined ? isPositive(this.integer(tokens, depth)) : (facts) => facts.rule(rule);
+  }
+
+  /** As in `hash.md5(0, filesize) == "…"`. */
+  private digest(call: Tokens, compare: Comparison, other: Tokens, depth: number): Condition {
+    const algorithm = call[2];
+    const digits = /^"(\w*)"$/.exec(other.join(" "))?.[1];
+    if (digits === undefined || (algorithm !== "md5" && algorithm !== "sha1" && algorithm !== "sha256"))
+      throw new Unread();
+    return this.ofBytes(call, depth, (bytes) =>
+      compare(Number(Bun.CryptoHasher.hash(algorithm, bytes, "hex") === digits), 1),
+    );
+  }
+
+  /** As in `math.entropy(0, filesize) > 7.5`. */
+  private entropy(call: Tokens, compare: Comparison, other: Tokens, depth: number): Condition {
+    if (call[2] !== "entropy" || !/^\d+(\.\d+)?$/.test(other.join(" "))) throw new Unread();
+    const bound = Number(other[0]);
+    return this.ofBytes(call, depth, (bytes) => {
+      const entropy = entropyOf(bytes);
+      return Math.abs(entropy - bound) < ROUNDING ? UNKNOWN : compare(entropy, bound);
+    });
+  }
+
+  /** A module's function of an offset and a length. What it makes of a range outside the region is left to YARA-X. */
+  private ofBytes(call: Tokens, depth: number, test: (bytes: Buffer) => Truth): Condition {
+    const [offset, length, ...more] = split(inside(call.slice(3)), ",");
+    if (!offset || !length || more.length > 0) throw new Unread();
+    return both(this.integer(offset, depth), this.integer(length, depth), (offset, length, facts): Truth => {
+      if (length <= 0 || length > facts.turns * BYTES_PER_TURN) return UNKNOWN;
+      facts.turns -= length / BYTES_PER_TURN;
+      const bytes = facts.bytes(offset, length);
+      return bytes === undefined || bytes === UNKNOWN ? UNKNOWN : test(bytes);
+    });
   }
 
   private anchor(string: number, offset: number): void {

@@ -221,14 +221,19 @@ function spelledOut(node: Node): Run[] | undefined {
   return choices.every((runs) => runs !== undefined) ? joined([[]], choices.flat()) : undefined;
 }
 
-/** As a flat sequence, in which what a repeat must match comes first. */
+/** As a flat sequence, in which what a repeat must match comes first, and again last, next to what follows. */
 function flattened(node: Node): Node[] {
   if (node.kind === "sequence") return node.parts.flatMap(flattened);
   if (node.kind !== "repeat" || node.least === 0) return [node];
-  const copies = Math.min(node.least, node.part.kind === "byte" ? LONGEST_RUN : 1);
-  const head = Array.from({ length: copies }, () => flattened(node.part)).flat();
+  const once = flattened(node.part);
+  // Each copy of a choice is searched for literals, which nesting would multiply.
+  const room = once.some(({ kind }) => kind === "choice") ? 0 : Math.floor(LONGEST_RUN / Math.max(1, once.length));
+  const copies = Math.max(1, Math.min(node.least, room));
+  const head = Array.from({ length: copies }, () => once).flat();
+  if (node.most === copies) return head;
   // Zero as `least` keeps the rest from being spelled out, unless it is just one optional part.
-  return node.most === copies ? head : [...head, { ...node, least: 0, most: node.most - copies }];
+  const rest = { ...node, least: 0, most: node.most - copies };
+  return rest.most === 1 || room === 0 ? [...head, rest] : [...head, rest, ...head];
 }
 
 interface Literals {

@@ -46,11 +46,13 @@ const regexAtom = pick(
   "\\x00",
   "(ab|c)",
   "(?:bca|xyz1?)",
+  "(ab)",
+  "([a-c]{1,3}b)",
   "[\\d\\n-]",
 );
 const regexTerm = fc.oneof(
   word,
-  joined(regexAtom, pick("", "", "?", "{2}", "{1,3}", "{,4}", "+", "*")),
+  joined(regexAtom, pick("", "", "?", "{2}", "{1,3}", "{2,5}", "{,4}", "+", "*")),
   joined(regexAtom, pick("", "{0,9}")),
   pick("\\b", "\\B", "", "", "$", "|cab"),
 );
@@ -240,13 +242,25 @@ test("modules give the same rows, and one for a format is not run where there is
     "not (elf.type == 1)",
     'for any s in elf.sections : (s.name == ".text")',
   ];
-  const imports = 'import "pe" import "elf" import "math" import "hash"\n';
+  const imports = 'import "pe" import "elf"\n';
   const write = numbered((text, label) => `rule ${label} { condition: ${text} }`);
   const { fast } = await compare(regions, imports + write(conditions));
   expect(fast.scans).toBe(2);
   expect(fast.rows.join()).toContain("r5");
-  const others = ["math.entropy(0, filesize) > 3.5", `hash.md5(0, 5) == "${Bun.MD5.hash("plain", "hex")}"`];
-  expect((await compare(regions, imports + write(others))).fast.rows.join()).toContain("r1");
+});
+
+test("digests and entropy hold as in the plain engine", () => {
+  const range = pick("0, filesize", "0, 3", "@a, 3", "@a[2], !a", "1, filesize - 1");
+  const odd = pick("0, 0", "2, filesize", "-1, 3", "filesize, 1", "3, -1");
+  const digest = fc
+    .tuple(pick("md5", "sha1", "sha256"), rarely(odd, range), pick("==", "!="), pick("abc", "abc", "bca", ""))
+    .map(([kind, over, is, text]) => `hash.${kind}(${over}) ${is} "${Bun.CryptoHasher.hash(kind, text, "hex")}"`);
+  const bound = pick("0.5", "1.5", "1.6", "2.9", "3", "3.5");
+  const entropy = joined("math.entropy(", rarely(odd, range), pick(") < ", ") >= ", ") > ", ") != "), bound);
+  const one = joined(pick("$a and ", "not $a or not "), fc.oneof(digest, entropy));
+  const rules = fc.array(one, { minLength: 1, maxLength: 3 });
+  const write = numbered((text, label) => rule('"abc"', text, label));
+  return agree(joined('import "math" import "hash"\n', rules.map(write)));
 });
 
 test.each([
