@@ -37,9 +37,11 @@ static inline bool fits(const uint64_t *words, size_t length, const uint8_t *at,
 
 static inline bool in_set(const uint64_t *sets, size_t i, uint8_t byte) { return sets[4 * i + byte / 64] >> byte % 64 & 1; }
 
-static inline bool fits_sets(const uint64_t *sets, size_t length, const uint8_t *at, const uint8_t **last_mismatch) {
+static inline bool fits_sets(const uint64_t *sets, const uint64_t *words, size_t length, const uint8_t *at,
+                             const uint8_t **last_mismatch) {
   size_t i = (uintptr_t)*last_mismatch - (uintptr_t)at;
   if (i < length && !in_set(sets, i, at[i])) return false;
+  if (!fits(words, length, at, last_mismatch)) return false;
   // Backwards, so that a byte which ends a run of the same set spoils as many later tries as it can.
   for (i = length; i--;) {
     if (in_set(sets, i, at[i])) continue;
@@ -67,8 +69,9 @@ static inline void confirm_word(struct window *w, uint32_t index, size_t base, u
   for (; starts; starts &= starts - 1) {
     size_t start = base + __builtin_ctzll(starts);
     if (start >= end || (address + start) & misalignment) continue;
-    if (!fits(words, length, data + start, last_mismatch)) continue;
-    if (pattern->sets_at && !fits_sets(in_plan(plan, pattern->sets_at), length, data + start, last_mismatch)) continue;
+    if (pattern->sets_at ? !fits_sets(in_plan(plan, pattern->sets_at), words, length, data + start, last_mismatch)
+                         : !fits(words, length, data + start, last_mismatch))
+      continue;
     if (plan->coarse) {
       worker->marked[base / 64] = true;
       mark(w, 0, base);
@@ -268,6 +271,19 @@ AVX2 static void interval_avx2(struct window *w, uint32_t index, size_t start, s
   interval_loop(w, index, start, end, step);
 }
 
+// Where many of 32 places pass, each pattern is tried at all of them in one call.
+AVX2 static void confirm_places(struct window *w, const struct filter *filter, __m256i hits, uint32_t bits, size_t at) {
+  const struct pattern *patterns = w->worker->plan->patterns;
+  for (int bucket = BUCKETS; bucket--; hits = _mm256_add_epi8(hits, hits)) {
+    uint64_t places = BITS(hits) & bits;
+    for (int32_t i = places ? filter->first[bucket] : -1; i >= 0; i = patterns[i].next) {
+      size_t start = at - patterns[i].anchor, shift = start % 64;
+      confirm_word(w, i, start - shift, places << shift);
+      if (shift > 32) confirm_word(w, i, start - shift + 64, places >> (64 - shift));
+    }
+  }
+}
+
 AVX2 static void filter_avx2(struct window *w, const struct filter *filter, size_t end) {
   __m256i low[PROBES], high[PROBES], nibble = _mm256_set1_epi8(15);
   for (int k = 0; k < PROBES; k++) {
@@ -284,6 +300,16 @@ AVX2 static void filter_avx2(struct window *w, const struct filter *filter, size
     }
     uint32_t bits = ~_mm256_movemask_epi8(_mm256_cmpeq_epi8(hits, _mm256_setzero_si256()));
     if (__builtin_expect(!bits, 1)) continue;
+    if (!w->worker->plan->matches_zeroes) {
+      // Nibbles that come from different bytes can let zeroes pass.
+      __m256i any = LOAD(data + at);
+      for (int k = 1; k < PROBES; k++) any |= LOAD(data + at + k);
+      bits &= ~BITS(_mm256_cmpeq_epi8(any, _mm256_setzero_si256()));
+    }
+    if (__builtin_popcount(bits) > 2) {
+      confirm_places(w, filter, hits, bits, at);
+      continue;
+    }
     uint8_t buckets[32];
     _mm256_storeu_si256((__m256i *)buckets, hits);
     for (; bits; bits &= bits - 1) confirm_buckets(w, filter, buckets[__builtin_ctz(bits)], at + __builtin_ctz(bits));

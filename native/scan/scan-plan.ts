@@ -14,6 +14,9 @@ const PATTERNS_AT = 40;
 /** Up to this many patterns, a pass for each beats one filter for all. */
 const FEW_PATTERNS = 3;
 
+/** More than any product of chances. */
+const FITS_ZEROES = 100;
+
 type Chance = (pattern: Pattern, offset: number) => number;
 
 /** Guesses how often memory fits a pattern's byte. What the patterns repeat, such as a prefix, memory may repeat too. */
@@ -33,7 +36,12 @@ function chanceModel(patterns: readonly Pattern[], bySets: boolean): Chance {
   });
   const known = new Float32Array(0x10000);
   const ofSets = new Map<Uint8Array, number>();
-  const ofSet = (set: Uint8Array): number => set.reduce((sum, flag, byte) => sum + flag * (frequencies[byte] ?? 0), 0);
+  // A filter passes any mixture of a set's nibbles: for \s, that includes zero.
+  const ofSet = (set: Uint8Array): number => {
+    const low = set.reduce((all, flag, byte) => all | (flag << (byte & 15)), 0);
+    const high = set.reduce((all, flag, byte) => all | (flag << (byte >> 4)), 0);
+    return frequencies.reduce((sum, own, byte) => sum + own * ((low >> (byte & 15)) & (high >> (byte >> 4)) & 1), 0);
+  };
   return (pattern, offset) => {
     const set = bySets ? pattern.sets?.[offset] : undefined;
     if (set) return ofSets.getOrInsertComputed(set, ofSet);
@@ -45,7 +53,7 @@ function chanceModel(patterns: readonly Pattern[], bySets: boolean): Chance {
   };
 }
 
-/** The offset of the rarest `width` bytes. Much of memory is zero, so bytes that fit zeroes come last. */
+/** The offset of the rarest `width` bytes. Much of memory is zero, so bytes that fit zeroes come last: filters rely on it. */
 function rarest(pattern: Pattern, width: number, chance: Chance, except = -1): number {
   let best = 0;
   let bestScore = Number.POSITIVE_INFINITY;
@@ -56,7 +64,7 @@ function rarest(pattern: Pattern, width: number, chance: Chance, except = -1): n
       product *= chance(pattern, i);
       bits |= valueAt(pattern, i) | Number(pattern.sets?.[i]?.[0] === 0);
     }
-    const score = bits === 0 && except < 0 ? product + 1 : product;
+    const score = bits === 0 && except < 0 ? product + FITS_ZEROES : product;
     if (score >= bestScore || offset === except) continue;
     best = offset;
     bestScore = score;
@@ -160,9 +168,9 @@ interface Strategy {
 
 /** A pass for each of a few patterns; else hash tables for what has good keys, and nibble filters for the rest. */
 function chooseStrategy(patterns: readonly Pattern[], areIntervals: boolean, avx2: boolean): Strategy {
-  // The masks of a class let through too much for a test of two bytes.
-  const hasPair = ({ sets, mask }: Pattern): boolean =>
-    !sets || mask.filter((bits) => (bits & 0xdf) === 0xdf).length >= 2;
+  // The masks of a class let through too much for a test of two bytes, and so do the zeroes of UTF-16.
+  const hasPair = ({ sets, mask, bytes }: Pattern): boolean =>
+    !sets || mask.filter((bits, at) => (bits & 0xdf) === 0xdf && bytes[at] !== 0).length >= 2;
   if (areIntervals || (patterns.length <= FEW_PATTERNS && patterns.every(hasPair))) {
     const chance = chanceModel(patterns, false);
     const anchors = new Map(patterns.map((pattern, index) => [index, rarest(pattern, 1, chance)]));
