@@ -5,6 +5,7 @@ import { invalidArgument, messageOf, ToolError } from "../../support/errors";
 const TOKEN =
   /\\[pPux]\{|\\x[\da-fA-F]{2}|\\k<\w+>|\\.|\[\^?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\(\?(?:<[=!]|P?<\w+>|[a-z-]*:|[=!])|\{(?:\d+(?:,\d*)?|,\d+)\}|./gs;
 const FOREIGN_ESCAPE = /\\[pPux]\{|\\[AZzQEhRKae]|\[:[a-z]+:\]/;
+const INLINE_SYNTAX = /\\.|\[(?:\\.|[^\]\\])*\]?|\(\?(?!\))([ims]*)(?:-([ims]+))?\)|\(\?P<|[()|]/gs;
 const REPEAT = /^(?:[*+?]|\{(?:\d*,)?(\d*)\})$/;
 
 const tokensOf = (source: string): string[] => source.match(TOKEN) ?? [];
@@ -67,6 +68,34 @@ export interface RegexQuery {
 }
 
 export const flagsOf = ({ ignoreCase }: RegexQuery): string => (ignoreCase ? "si" : "s");
+
+/** Rewrites `(?i)` and `(?P<name>`, which most published regexes use. Flags hold to the end of their group. */
+export function inJavaScript(query: RegexQuery): RegexQuery {
+  const opening = (flags: ReadonlyMap<string, boolean>): string => {
+    const [on, off] = [true, false].map((state) => [...flags.keys()].filter((flag) => flags.get(flag) === state));
+    return flags.size > 0 ? `(?${on?.join("")}${off?.length ? "-" : ""}${off?.join("")}:` : "";
+  };
+  const closing = (flags: ReadonlyMap<string, boolean>): string => (flags.size > 0 ? ")" : "");
+  const outer: Map<string, boolean>[] = [];
+  let flags = new Map<string, boolean>();
+  const rewritten = query.source.replace(INLINE_SYNTAX, (token, on?: string, off = "") => {
+    const closed = closing(flags);
+    if (on !== undefined) {
+      for (const flag of on + off) flags.set(flag, !off.includes(flag));
+      return closed + opening(flags);
+    }
+    if (token === "|") return `${closed}|${opening(flags)}`;
+    if (token === ")") {
+      flags = outer.pop() ?? new Map();
+      return `${closed})`;
+    }
+    if (!token.startsWith("(")) return token;
+    outer.push(flags);
+    flags = new Map();
+    return token.replace("P", "");
+  });
+  return { ...query, source: rewritten + closing(flags) };
+}
 
 function checkNesting(source: string): void {
   let depth = 0;

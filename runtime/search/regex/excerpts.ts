@@ -1,12 +1,13 @@
 // Chooses what a regex must see. Each run of readable memory is cut into the same windows with a prefilter as without,
 // and a window's matches lie wholly in its excerpts, so both ways find the same.
 import { limits } from "../../../generated/limits";
+import type { ByteSet } from "../../../native/scan/scan-pattern";
 import type { Call } from "../../contract";
 import { type AddressSpace, type Extent, earlier, later, type Span } from "../../memory/address-space";
 import type { Coverage } from "../coverage";
 import { COARSE_BYTES, locate } from "../locate";
 import { PieceReader, SlidingWindows, type Window } from "../pieces";
-import type { Prefilter } from "./factors";
+import type { Prefilter, Stretch } from "./factors";
 
 export const WINDOW_BYTES = 4 << 20;
 /** A match may start in the middle of the overlap, look behind through one half and run on through the other. */
@@ -22,12 +23,18 @@ export interface Source {
 /** Of its bytes, only those of the excerpts have been read. */
 export interface Excerpted extends Window {
   readonly excerpts: readonly (readonly [start: number, end: number])[];
+  /** The first place near which a match could pass the regex_match_bytes limit. */
+  readonly longAt?: number;
 }
 
 /** Every window, whole. Yields `undefined` where the caller may pause. */
 export function* wholeWindows({ space, coverage, call, windowBytes }: Source): Generator<Excerpted | undefined> {
   const windows = new SlidingWindows(windowBytes, OVERLAP);
-  const whole = (window: Window): Excerpted => ({ ...window, excerpts: [[0, window.bytes.length]] });
+  const whole = (window: Window): Excerpted => ({
+    ...window,
+    excerpts: [[0, window.bytes.length]],
+    longAt: window.bytes.length,
+  });
   for (const piece of new PieceReader(space).read(coverage.extents(space))) {
     if (piece.kind === "missing") coverage.miss(piece.address, piece.length);
     else {
@@ -90,6 +97,28 @@ class WindowReader {
     return isWhole;
   }
 
+  /** Goes up from `at` over bytes of the set, at most to `limit`. */
+  passUp(set: ByteSet, at: number, limit: number): number {
+    const { bytes } = this;
+    while (at < limit) {
+      const stop = Math.min(limit, at - (at % BLOCK) + BLOCK);
+      this.load(at, stop);
+      for (; at < stop; at++) if (!set[bytes[at] ?? 0]) return at;
+    }
+    return at;
+  }
+
+  /** Goes down likewise, over the bytes below `at`. */
+  passDown(set: ByteSet, at: number, limit: number): number {
+    const { bytes } = this;
+    while (at > limit) {
+      const stop = Math.max(limit, at - 1 - ((at - 1) % BLOCK));
+      this.load(stop, at);
+      for (; at > stop; at--) if (!set[bytes[at - 1] ?? 0]) return at;
+    }
+    return at;
+  }
+
   private firstEndingAbove(address: bigint): number {
     let [low, high] = [0, this.extents.length];
     while (low < high) {
@@ -128,37 +157,48 @@ class WindowReader {
 /** One read of a window costs about as much as a small read for each this many of its bytes. */
 const BYTES_PER_READ = 16 << 10;
 
+/** The matcher goes over this many bytes sooner than it takes another excerpt. */
+const JOINED_GAP = 64;
+/**
+ * A match lies within three passes: up from an earlier place, and down and up from the first place in it. If none is
+ * longer than this, it is within the regex_match_bytes limit.
+ */
+const LONG_PASS = limits.regex_match_bytes / 4;
+
 /** What decides the matches around each of the `places`, where factors start. */
-function excerptsAround(places: readonly number[], length: number, reader: WindowReader, filter: Prefilter) {
-  const { alphabet, reach } = filter;
-  const { bytes } = reader;
-  const isOpen = !alphabet.includes(0);
-  /** Goes from `at` towards `limit`, and stops on a byte that no match can hold. */
-  const extend = (at: number, limit: number, step: 1 | -1): number => {
-    if (isOpen) return limit;
-    for (let block = -1; at !== limit; at += step) {
-      if (block !== Math.floor(at / BLOCK)) {
-        block = Math.floor(at / BLOCK);
-        reader.load(at, at + 1);
-      }
-      if (!alphabet[bytes[at] ?? 0]) break;
-    }
-    return at;
-  };
+function excerptsAround(
+  places: readonly number[],
+  length: number,
+  reader: WindowReader,
+  stretches: readonly Stretch[],
+) {
+  const upwards = stretches.map(({ set, most }) => ({ set, most, isOpen: !set.includes(0), end: 0 }));
+  const downwards = upwards.toReversed();
   if (places.length * BYTES_PER_READ > length) reader.load(0, length);
   const excerpts: [start: number, end: number][] = [];
+  let longAt: number | undefined;
   for (const place of places) {
     const last = excerpts.at(-1);
-    const lowest = Math.max(0, place - reach, (last?.[1] ?? 0) - 1);
-    const highest = Math.min(length - 1, place + COARSE_BYTES + reach);
-    const start = extend(Math.max(lowest, place - 1), lowest, -1);
-    // A byte that stopped the last excerpt stops this one at once, so no byte is gone over twice.
-    const after = Math.max(lowest, place + COARSE_BYTES);
-    const end = extend(Math.min(after, highest), highest, 1) + 1;
-    if (last && start < last[1]) last[1] = end;
-    else excerpts.push([start, end]);
+    // Wherever in a match the factor lies, all the stretches from here on reach at least as far as the match does.
+    const lowest = last?.[1] ?? 0;
+    let start = place;
+    for (const { set, most, isOpen } of start > lowest ? downwards : []) {
+      const limit = Math.max(lowest, start - most);
+      start = isOpen ? limit : reader.passDown(set, start, limit);
+    }
+    let end = place + COARSE_BYTES;
+    for (const stretch of upwards) {
+      const limit = Math.min(length, end + stretch.most);
+      // It goes on from where it stopped for the last place, so no byte is gone over twice.
+      end = stretch.end = stretch.isOpen ? limit : reader.passUp(stretch.set, Math.max(end, stretch.end), limit);
+    }
+    if (Math.max(place - start, end - place) > LONG_PASS) longAt ??= Math.max(0, place);
+    // One more byte decides \b, ^ and $.
+    end = Math.min(length, end + 1);
+    if (last && start <= last[1] + JOINED_GAP) last[1] = end;
+    else excerpts.push([Math.max(0, start - 1), end]);
   }
-  return excerpts;
+  return { excerpts, longAt };
 }
 
 /** The runs of readable memory in a scope, which shrink as holes become known. */
@@ -201,7 +241,7 @@ class Runs {
   }
 }
 
-/** The windows that hold a factor, and the first of each run that has several. Yields `undefined` between. */
+/** The windows that hold a factor. Yields `undefined` between. */
 export async function* filteredWindows(source: Source, filter: Prefilter): AsyncGenerator<Excerpted | undefined> {
   const { space, coverage, call, windowBytes } = source;
   const size = BigInt(windowBytes);
@@ -217,14 +257,15 @@ export async function* filteredWindows(source: Source, filter: Prefilter): Async
     const length = Number(end - address);
     reader.moveTo(address, length);
     const offsets = near.map((place) => Number(place - address));
-    const excerpts = excerptsAround(offsets, length, reader, filter).filter(([from, to]) => {
+    const around = excerptsAround(offsets, length, reader, filter.stretches);
+    const excerpts = around.excerpts.filter(([from, to]) => {
       if (reader.load(from, to)) return true;
       const lost = Math.min(to - from, coverage.scanned);
       coverage.scanned -= lost;
       coverage.miss(address + BigInt(from), Math.max(1, lost));
       return false;
     });
-    return { address, bytes: reader.bytes.subarray(0, length), blank: false, first, last, excerpts };
+    return { address, bytes: reader.bytes.subarray(0, length), blank: false, first, last, ...around, excerpts };
   }
 
   for await (const step of locate({ patterns: filter.patterns, coarse: true, space, coverage, call, extents })) {
@@ -241,7 +282,7 @@ export async function* filteredWindows(source: Source, filter: Prefilter): Async
       let after = passed;
       while ((places[after] ?? end) < end) after++;
       const [first, last] = [offset === 0n, end === run.end];
-      if (after > passed || (first && !last)) yield excerpted(address, end, places.slice(passed, after), first, last);
+      if (after > passed) yield excerpted(address, end, places.slice(passed, after), first, last);
       if (last) runs.pass(run);
       // Leaps over the windows that end before anything is to be found.
       const quietUntil = earlier(earlier(places[passed] ?? run.end, step.settled), run.end);

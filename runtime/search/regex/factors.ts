@@ -6,18 +6,25 @@ import type { RegexQuery } from "../matcher/regex-syntax";
 /** Where a regex can match, and how much around such a place decides whether it does. */
 export interface Prefilter {
   readonly patterns: readonly Pattern[];
-  /** No byte further than this from a factor's start is looked at. It may be infinite. */
-  readonly reach: number;
-  /** Nor any beyond the first byte that is not in this set. */
-  readonly alphabet: ByteSet;
+  /** What a match looks at, but for one byte on each side, is these in turn. */
+  readonly stretches: readonly Stretch[];
 }
 
-const LONGEST = 48;
+/** From none to `most` bytes of a set. `most` may be infinite. */
+export interface Stretch {
+  readonly set: ByteSet;
+  readonly most: number;
+}
+
+const LONGEST = 256;
 /** Sequences that joining two lists may make, and that alternatives may add up to. */
 const MOST_JOINED = 48;
 const MOST_ALTERNATIVES = 4096;
 /** Optional repeats that are spelled out. */
 const REPEATS = 4;
+/** Stretches up to this long are merged with their neighbours, and so are all if there are too many. */
+const SHORT_STRETCH = 1024;
+const MOST_STRETCHES = 16;
 /** The analysis runs in the server, so it settles for what it has after this many steps. */
 const STEPS = 200_000;
 
@@ -38,7 +45,27 @@ const IN_TEXT = [...ALL_BYTES].map((char) =>
 
 interface Atom {
   readonly set: ByteSet;
+  readonly bits: bigint;
   readonly chances: Chances;
+}
+
+/** A stretch whose set is 256 bits, which are quick to unite. */
+interface BitStretch {
+  readonly bits: bigint;
+  readonly most: number;
+}
+
+const merged = (stretches: readonly BitStretch[]): BitStretch =>
+  stretches.reduce((a, b) => ({ bits: a.bits | b.bits, most: a.most + b.most }), { bits: 0n, most: 0 });
+
+function inTurn(stretches: readonly BitStretch[]): BitStretch[] {
+  const fewer: BitStretch[] = [];
+  for (const stretch of stretches) {
+    const last = fewer.at(-1);
+    if (last && Math.max(last.most, stretch.most) <= SHORT_STRETCH) fewer[fewer.length - 1] = merged([last, stretch]);
+    else fewer.push(stretch);
+  }
+  return fewer;
 }
 
 /** A node in a tree of sequences, so that equal ones are one object. */
@@ -82,9 +109,9 @@ type Prefixes = Map<Sequence, boolean>;
 const add = (into: Prefixes, sequence: Sequence, isWhole: boolean): Prefixes =>
   into.set(sequence, isWhole && into.get(sequence) !== false);
 const union = (all: readonly Prefixes[]): Prefixes => {
-  const merged: Prefixes = new Map();
-  for (const prefixes of all) for (const [sequence, isWhole] of prefixes) add(merged, sequence, isWhole);
-  return merged;
+  const united: Prefixes = new Map();
+  for (const prefixes of all) for (const [sequence, isWhole] of prefixes) add(united, sequence, isWhole);
+  return united;
 };
 const ended = (prefixes: Prefixes): Prefixes => new Map([...prefixes.keys()].map((sequence) => [sequence, false]));
 const wholeIn = (prefixes: Prefixes): number => prefixes.values().reduce((count, isWhole) => count + +isWhole, 0);
@@ -108,7 +135,7 @@ function factorsOf(all: Pick<ReadonlySet<Sequence>, "has" | "keys">): Factors {
 type AtomNode = AST.Character | AST.CharacterClass | AST.CharacterSet | AST.ExpressionCharacterClass;
 
 class Analysis {
-  readonly alphabet: ByteSet = new Uint8Array(256);
+  looksAround = false;
   private readonly empty = new Sequence();
   private readonly unknown: Prefixes = new Map([[this.empty, false]]);
   private readonly nothing: Prefixes = new Map([[this.empty, true]]);
@@ -119,16 +146,13 @@ class Analysis {
 
   constructor(private readonly ignoreCase: boolean) {}
 
-  /** The most bytes that these consume and look around at. Also gathers the alphabet. */
-  longest(alternatives: readonly AST.Alternative[]): number {
-    return alternatives.reduce(
-      (most, { elements }) =>
-        Math.max(
-          most,
-          elements.reduce((sum, element) => sum + this.longestOf(element), 0),
-        ),
-      0,
-    );
+  /** What these consume and look around at. */
+  stretches(alternatives: readonly AST.Alternative[]): BitStretch[] {
+    const each = alternatives.map(({ elements }) => inTurn(elements.flatMap((element) => this.stretchesOf(element))));
+    // Since a stretch may be empty, one alternative after the other covers each of them.
+    const stretches = inTurn(each.flat());
+    if (stretches.length <= MOST_STRETCHES && each.some((own) => own.length > 1)) return stretches;
+    return [{ bits: merged(stretches).bits, most: each.reduce((most, own) => Math.max(most, merged(own).most), 0) }];
   }
 
   required(alternatives: readonly AST.Alternative[]): Factors {
@@ -138,22 +162,29 @@ class Analysis {
     return all.size > MOST_ALTERNATIVES ? NONE : factorsOf(all);
   }
 
-  private longestOf(node: AST.Element): number {
+  private stretchesOf(node: AST.Element): BitStretch[] {
     switch (node.type) {
       case "Assertion":
-        return "alternatives" in node ? this.longest(node.alternatives) : 0;
+        this.looksAround ||= "alternatives" in node;
+        return "alternatives" in node ? this.stretches(node.alternatives) : [];
       case "Group":
-      case "CapturingGroup":
-        return this.groupLengths.getOrInsert(node, this.longest(node.alternatives));
-      case "Quantifier":
-        return this.longestOf(node.element) * node.max || 0;
-      case "Backreference":
+      case "CapturingGroup": {
+        const stretches = this.stretches(node.alternatives);
+        this.groupLengths.set(node, merged(stretches).most);
+        return stretches;
+      }
+      case "Quantifier": {
+        const stretches = this.stretchesOf(node.element);
+        const { bits, most } = merged(stretches);
+        return node.max === 1 ? stretches : [{ bits, most: most * node.max || 0 }];
+      }
+      case "Backreference": {
+        const most = Math.max(...[node.resolved].flat().map((group) => this.groupLengths.get(group) ?? Infinity));
         // Under a modifier it may match other bytes than its group did.
-        this.alphabet.fill(1);
-        return Math.max(...[node.resolved].flat().map((group) => this.groupLengths.get(group) ?? Infinity));
+        return [{ bits: 2n ** 256n - 1n, most }];
+      }
       default:
-        this.atomOf(node);
-        return 1;
+        return [{ bits: this.atomOf(node).bits, most: 1 }];
     }
   }
 
@@ -169,15 +200,16 @@ class Analysis {
     const flags = this.ignoresCaseAt(node) ? "gsi" : "gs";
     return this.atoms.getOrInsertComputed(`${flags} ${source}`, () => {
       const set = new Uint8Array(256);
-      let [random, text, sparse] = [0, 0, 0];
+      let [bits, random, text, sparse] = [0n, 0, 0, 0];
       for (const char of ALL_BYTES.match(new RegExp(source, flags)) ?? []) {
         const byte = char.charCodeAt(0);
-        set[byte] = this.alphabet[byte] = 1;
+        set[byte] = 1;
+        bits |= 1n << BigInt(byte);
         random += 1 / 256;
         text += IN_TEXT[byte] ?? 0;
         sparse += byte === 0 ? 0.7 : byte === 0xff ? 0.1 : 0.2 / 254;
       }
-      return { set, chances: [random, Math.min(1, text), sparse] };
+      return { set, bits, chances: [random, Math.min(1, text), sparse] };
     });
   }
 
@@ -234,17 +266,22 @@ class Analysis {
     });
   }
 
-  private requiredInside(node: AST.Element): Factors {
-    if (node.type === "Quantifier") return node.min > 0 ? this.requiredInside(node.element) : NONE;
-    return "alternatives" in node && !("negate" in node && node.negate) ? this.required(node.alternatives) : NONE;
+  private requiredInside(node: AST.Element, following: readonly AST.Element[]): Factors {
+    if (node.type === "Quantifier") return node.min > 0 ? this.requiredInside(node.element, following) : NONE;
+    if (!("alternatives" in node) || ("negate" in node && node.negate)) return NONE;
+    const [only, another] = node.alternatives;
+    // A group's end, in its last repeat, comes just before what follows it.
+    if (only && !another && node.type !== "Assertion") return this.requiredInRow(only.elements, following);
+    return this.required(node.alternatives);
   }
 
-  /** The best that starts at any of the elements, or lies inside one. */
-  private requiredInRow(elements: readonly AST.Element[]): Factors {
+  /** The best that starts at any of the elements, or inside one. */
+  private requiredInRow(own: readonly AST.Element[], following: readonly AST.Element[] = []): Factors {
+    const elements = own.concat(following);
     let best = NONE;
-    for (const [start, head] of elements.entries()) {
+    for (const [start, head] of own.entries()) {
       if (this.steps > STEPS || best.cost < 1.5 * SEQUENCE_COST) break;
-      best = cheaper(best, this.requiredInside(head));
+      best = cheaper(best, this.requiredInside(head, elements.slice(start + 1, start + 1 + LONGEST)));
       // However often the first is repeated, its last repeats come just before the rest.
       let row = head.type === "Quantifier" ? this.repeated(head.element, head.min, head.min) : this.prefixes(head);
       for (let next = start + 1; ; next++) {
@@ -273,10 +310,14 @@ export function prefilterFor({ source, ignoreCase }: RegexQuery): Prefilter | un
   const alternatives = parse(source)?.alternatives;
   if (!alternatives) return undefined;
   const analysis = new Analysis(ignoreCase);
-  // One more byte decides \b, ^ and $.
-  const reach = analysis.longest(alternatives) + 1;
+  const inOrder = analysis.stretches(alternatives);
+  // A lookaround goes back over bytes, so they come in no order.
+  const stretches = (analysis.looksAround ? [merged(inOrder)] : inOrder).map(({ bits, most }) => ({
+    set: new Uint8Array(256).map((_, byte) => Number((bits >> BigInt(byte)) & 1n)),
+    most,
+  }));
   const { sequences } = analysis.required(alternatives);
   const patterns = sequences.map((sequence) => patternOfSets(sequence.atoms().map(({ set }) => set)));
   if (patterns.length === 0 || patterns.some(matchesZeroes)) return undefined;
-  return { patterns, reach, alphabet: analysis.alphabet };
+  return { patterns, stretches };
 }

@@ -6,7 +6,7 @@ import { toHex } from "../../contract";
 import { pacer } from "../../support/pacing";
 import type { Hit, Hits } from "../hits";
 import { MatcherProcess, matcherSlot } from "../matcher/process";
-import { checkRegex, mayOutrunWindow, type RegexQuery } from "../matcher/regex-syntax";
+import { checkRegex, inJavaScript, mayOutrunWindow, type RegexQuery } from "../matcher/regex-syntax";
 import { GAVE_UP, type Reply, type Request } from "./engine";
 import { type Excerpted, filteredWindows, type Source, WINDOW_BYTES, wholeWindows } from "./excerpts";
 import { type Prefilter, prefilterFor } from "./factors";
@@ -28,7 +28,7 @@ const WARNINGS = {
     `A match at ${where} is longer than the regex_match_bytes limit of ${REACH}, ` +
     "and was cut in parts. Bound its repeats, as in {1,4096}.",
   long_repeat: (where: string) =>
-    `Memory was searched in parts, first split at ${where}, so a match longer than the regex_match_bytes limit of ` +
+    `Memory was searched in parts, so near ${where} a match longer than the regex_match_bytes limit of ` +
     `${REACH} may be missing. Every shorter one was looked for. Bound the repeats, as in {1,4096}.`,
 };
 
@@ -241,8 +241,8 @@ export async function searchByMethod(search: RegexSearch, method: Method, into: 
   const pace = pacer(search.call.signal);
   into.labels.push({});
   for await (const window of method.prefilter ? filteredWindows(source, method.prefilter) : wholeWindows(source)) {
-    if (window && !window.last && mayOutrun)
-      dispatcher.doubt("long_repeat", window.address + BigInt(window.bytes.length));
+    if (mayOutrun && window?.longAt !== undefined && !(window.first && window.last))
+      dispatcher.doubt("long_repeat", window.address + BigInt(window.longAt));
     if (window) dispatcher.add(window);
     await dispatcher.advance();
     if (dispatcher.isCut) return true;
@@ -254,14 +254,15 @@ export async function searchByMethod(search: RegexSearch, method: Method, into: 
 
 /** Returns whether the search stopped at `maxMatches`. */
 export async function searchByRegex(search: RegexSearch, into: Hits): Promise<boolean> {
-  checkRegex(search.query);
+  const query = inJavaScript(search.query);
+  checkRegex(query);
   using _slot = matcherSlot();
   const most = Math.min(scanCapabilities().threads, MOST_MATCHERS);
   const method: Method = {
-    prefilter: prefilterFor(search.query),
+    prefilter: prefilterFor(query),
     windowBytes: WINDOW_BYTES,
     startMatcher: () => new MatcherProcess<Request, Reply>(search.call.signal, ["regex"]),
     wantsMatcher: (running, waitedMs) => running < most && waitedMs > WAIT_MS,
   };
-  return await searchByMethod(search, method, into);
+  return await searchByMethod({ ...search, query }, method, into);
 }

@@ -3,6 +3,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { Coverage } from "../../../runtime/search/coverage";
 import { Hits } from "../../../runtime/search/hits";
+import { inJavaScript } from "../../../runtime/search/matcher/regex-syntax";
 import { RegexEngine } from "../../../runtime/search/regex/engine";
 import { prefilterFor } from "../../../runtime/search/regex/factors";
 import { searchByMethod } from "../../../runtime/search/regex/search";
@@ -72,7 +73,9 @@ const { regex } = fc.letrec((tie) => ({
     { maxDepth: 2 },
     { weight: 4, arbitrary: tie("atom") },
     { weight: 3, arbitrary: fc.tuple(tie("atom"), oneOf("? {2} {0,2} {1,6} {2,3}? {0}")).map((all) => all.join("")) },
-    oneOf("\\b \\B ^ $ a+ [ab]* \\w+? b{3,} .{0,70} [ab]{60} [^b]{100}"),
+    oneOf(
+      "\\b \\B ^ $ a+ [ab]* \\w+? b{3,} [^\\0c]+ (?:a\\d*)? (?:b-?)+ (?:\\w+-)+ \\s{4} [a1]{0,2000} .{0,70} [ab]{60} [^b]{100}",
+    ),
     fc.tuple(oneOf("(?= (?! (?<= (?<!"), tie("regex")).map(([open, inner]) => `${open}${inner})`),
   ),
   regex: fc
@@ -111,10 +114,10 @@ test("any regex finds with its prefilter what the plain engine finds", async () 
   expect(matching).toBeGreaterThan(150);
 });
 
-test("across windows, a prefilter changes neither the matches nor the warnings", async () => {
+test("across windows, a prefilter changes no match, and spares a warning only where none is missing", async () => {
   const mark = fc.tuple(upTo(20), upTo(6, -6), oneOf("ab aaaa b abab"));
   const bounded = "aa (?<=a)b ^a|b$ \\bab\\b a\\0{1,60000}b (?=a) \\0{1,50000} a.{0,60000}?b (?<!a\\0{0,99})b";
-  const long = "a+b a[^b]* b.*a";
+  const long = "a+b a[^b]* b.*a a\\0*b a\\0+a\\0+b [ab]+\\0{0,9}a";
   const holes = fc.uniqueArray(
     fc.oneof(
       upTo(319),
@@ -127,11 +130,34 @@ test("across windows, a prefilter changes neither the matches nor the warnings",
     const memory = Buffer.alloc(20 * K);
     for (const [block, shift, text] of marks) memory.write(text, Math.min(20 * K, Math.max(0, block * K + shift)));
     const result = await search(memory, queryOf(source), { holes });
-    expect(result).toEqual(await search(memory, queryOf(source), { holes, isFiltered: false }));
-    if (!long.split(" ").includes(source))
-      expect(result).toMatchObject({ found: plainSearch(memory, queryOf(source), holes).join(), warnings: [] });
+    const whole = await search(memory, queryOf(source), { holes, isFiltered: false });
+    expect({ ...result, warnings: [] }).toEqual({ ...whole, warnings: [] });
+    if (!long.split(" ").includes(source) || whole.warnings.length === 0) expect(result.warnings).toEqual([]);
+    if (result.warnings.length === 0) expect(result.found).toBe(plainSearch(memory, queryOf(source), holes).join());
   });
   await fc.assert(property, { seed: SEED, numRuns: 60, endOnFailure: true });
+});
+
+test("an unbounded repeat makes the answer partial only near a long run of what it repeats", async () => {
+  const memory = Buffer.alloc(20 * K);
+  const query = queryOf("\\w+@[^\\n]{2}");
+  memory.write("ann@ex", 2 * K);
+  expect(await search(memory, query)).toMatchObject({ found: `${2 * K}+6`, warnings: [] });
+  memory.fill("a", 5 * K, 19 * K).write("@ex", 19 * K);
+  expect((await search(memory, query)).warnings.join()).toContain("may be missing");
+});
+
+test.each([
+  ["(?i)ab|c", "ab Ab aB AB c C"],
+  ["a(?i)b|c", "ab aB c C"],
+  ["(a(?i)b)c", "abc aBc"],
+  ["(?i)a(?-i)b", "ab Ab"],
+  ["(?is)a(?-i:b|c)|(?P<n>c)", "ab Ab ac Ac c C"],
+  ["[(?i)|]?a\\(?i?\\)?", "a"],
+])("inline flags in %s hold to the end of their group", (source, expected) => {
+  const regex = new RegExp(`^(?:${inJavaScript(queryOf(source)).source})$`);
+  const words = "a A ab Ab aB AB ac Ac aC c C abc aBc abC".split(" ").filter((word) => regex.test(word));
+  expect(words.sort()).toEqual(expected.split(" ").sort());
 });
 
 test.each([true, false])(
@@ -151,6 +177,7 @@ test.each([
   ["AKIA[0-9A-Z]{16}", 1, 20],
   ["\\w+=(?:secret|password)\\d*", 2, 8],
   ["[0-9a-f]{32}", 1, 32],
+  ["(?:\\w+\\.)+(?:io|ru)", 2, 5],
   [Array.from({ length: 1000 }, (_, i) => `h${i}\\.example`).join("|"), 1000, 10],
 ])("regex %# has long factors", (source, count, shortest) => {
   const { patterns } = prefilterFor(queryOf(source));
