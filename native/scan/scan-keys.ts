@@ -25,6 +25,8 @@ const FILTERED = { long: 12, short: 32, withoutAvx2: 0 };
 /** Patterns with wildcards fill a nibble filter sooner than this many do. */
 const SAME_MASK = 24;
 const SMALL_TABLE_KEYS = 3000;
+/** Text holds narrower keys too often. */
+const NARROWEST_KEY = 5;
 const CASE_MASK = 0xdf;
 
 function tableOf(mask: Halves, stride: number, keys: number[]): Table {
@@ -140,10 +142,23 @@ function takeTable(rest: Members, shape: Shape, filtered: number): Table[] {
   return [tableOf(chooser.mask, shape.stride, keys)];
 }
 
+/** One table of narrower keys at every fourth place, where that spares a second pass for the shorter patterns. */
+function tableForAll(patterns: readonly Pattern[], filtered: number): Table[] {
+  if (4 * patterns.length > SMALL_TABLE_KEYS) return [];
+  const width = Math.min(...patterns.map(longestRun)) - 3;
+  if (width < NARROWEST_KEY || width >= 8) return [];
+  const rest: Members = new Map(patterns.entries());
+  const tables = takeTable(rest, { width, stride: 4, leastScore: 1 }, filtered);
+  return rest.size === 0 ? tables : [];
+}
+
 /** Long patterns allow a table that looks at every fourth place. The shortest of the others decides their table. */
 export function fillTables(patterns: readonly Pattern[], avx2: boolean): { tables: Table[]; rest: Members } {
+  const fewLong = avx2 ? FILTERED.long : FILTERED.withoutAvx2;
+  const single = tableForAll(patterns, fewLong);
+  if (single.length > 0) return { tables: single, rest: new Map() };
   const rest: Members = new Map(patterns.entries());
-  const long = takeTable(rest, { width: 8, stride: 4, leastScore: 1 }, avx2 ? FILTERED.long : FILTERED.withoutAvx2);
+  const long = takeTable(rest, { width: 8, stride: 4, leastScore: 1 }, fewLong);
   const few = avx2 ? FILTERED.short : FILTERED.withoutAvx2;
   const shortest = Math.min(9, ...[...rest.values()].map(longestRun).filter((run) => run >= 4));
   const left = new Map(rest);

@@ -2,6 +2,7 @@ import { describe, expect, test } from "bun:test";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
+import { fillTables } from "../../../native/scan/scan-keys";
 import { patternOfSets } from "../../../native/scan/scan-pattern";
 import { fixture, startProcess } from "../../support/fixtures";
 import { scratchFolder } from "../../support/folders";
@@ -133,4 +134,22 @@ describe.each([false, true])("with portable: %p, the kernel agrees with a plain 
     await fc.assert(agrees, { seed: SEED, numRuns, endOnFailure: true }).finally(() => closeSync(target.fd));
     expect(matches).toBeGreaterThan(numRuns);
   });
+});
+
+test("indicators of 8 bytes and more share one table, which agrees with a plain search", async () => {
+  const bytes = content.subarray(0, 60_000);
+  const extents = [{ kind: "bytes", address: 4097n, length: bytes.length, bytes }];
+  const options = { alignment: 1, maxMatches: 1000 };
+  const cuts = list(fc.tuple(upTo(19), upTo(2980, 1000), upTo(12)), 13, 200);
+  const agrees = fc.asyncProperty(upTo(10, 8), cuts, async (least, cuts) => {
+    const patterns = cuts.map(([stretch, at, more], index) => {
+      const length = least + (index && more);
+      return { bytes: bytes.subarray(3000 * stretch + at).subarray(0, length), mask: Buffer.alloc(length, 0xff) };
+    });
+    expect(fillTables(patterns, true)).toMatchObject({ tables: [{ stride: 4 }], rest: new Map() });
+    const result = await search(extents, patterns, options);
+    expect(result).toEqual(plainSearch(extents, patterns, options));
+    expect(result.matches).toBeGreaterThanOrEqual(patterns.length);
+  });
+  await fc.assert(agrees, { seed: SEED, numRuns: 10, endOnFailure: true });
 });
