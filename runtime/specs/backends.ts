@@ -1,11 +1,12 @@
 // The command, lua and sql backends of a spec, and what each gives back.
 import { basename } from "node:path";
 import type { Backend, CommandWord, FieldType, Returns } from "../contract";
-import { attempt, didYouMean } from "../support/errors";
+import { didYouMean } from "../support/errors";
 import { tokensOf } from "../support/sql-text";
 import type { ToolSpec } from "./format";
 import { COMMAND_OUTPUT, LINE_ROW, LUA_OUTPUT } from "./implied";
 import { type Field, type Fields, mapValues, walkFields } from "./model";
+import { checkUsersPattern } from "./routes";
 import type { Site, Source } from "./source";
 
 type SpecOf<Kind> = Extract<ToolSpec["backend"], { kind: Kind }>;
@@ -68,18 +69,16 @@ function checkParsing({ parse, select, match }: SpecOf<"command">, { output, row
   if (row && !parse) site.at("rows").report("does not apply to a command without backend.parse");
   if (output && row && !select) here.report('needs "select", to say where the rows are beside the output');
   if (!match) return;
-  // The empty alternative always matches, and so lists the groups.
-  const probe = attempt(() => new RegExp(`${new RegExp(match).source}|`).exec(""));
-  if (!probe) here.at("match").report("is no regular expression");
-  const [groups, columns] = [Object.keys(probe?.groups ?? {}), Object.keys(row ?? {})];
-  if (!probe || columns.length === 0) return;
+  const groups = checkUsersPattern(match, here.at("match"))?.groupNames;
+  const columns = Object.keys(row ?? {});
+  if (!groups || columns.length === 0) return;
   for (const name of groups.filter((one) => !columns.includes(one))) here.at("match").report(`rows has no ${name}`);
   for (const name of columns.filter((one) => !groups.includes(one)))
     site.at("rows", name).report(`backend.match has no group (?<${name}>…)`);
 }
 
 function commandRow({ parse, match }: SpecOf<"command">, { output, row }: Declared): Fields | undefined {
-  if (parse === "lines" && Object.keys(row ?? {}).length === 0) return match?.match(/\(\?<\w/) ? {} : LINE_ROW;
+  if (parse === "lines" && Object.keys(row ?? {}).length === 0) return match?.match(/\(\?P?<\w/) ? {} : LINE_ROW;
   return parse && !output ? (row ?? {}) : row;
 }
 

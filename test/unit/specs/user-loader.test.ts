@@ -71,6 +71,7 @@ test.each([
     command("argv: [id], parse: lines, match: x", "rows: { a: { type: text, doc: x } }\n"),
     "has no group (?<a>",
   ],
+  ["a lookahead", command('argv: [id], parse: lines, match: "^(?!a)"'), "which has no lookaround"],
   ["a broken pattern", command('argv: [id], parse: lines, match: "("'), "backend.match: is no regular expression"],
   [
     "an unknown parameter",
