@@ -61,9 +61,9 @@ async function readText(path: string, { flag, argument }: ToolFlag): Promise<str
 
 /** Spaces that nobody sees, or the quotes of broken JSON, would become part of an item, which a search then misses. */
 function itemsOn(text: string, path: string): string[] {
-  if (/^\s*\[\s*["{]/.test(text)) {
-    const next = "Mend it, perhaps at a comma after the last item; or put one item on each line, without quotes";
-    throw invalidArgument(`${sourceName(path)} starts as a JSON list, but is not valid JSON`, next);
+  if (/^[ \t]*\[\s*["{]/m.test(text)) {
+    const next = "Make it one JSON list, with no comment, code fence or comma after the last item";
+    throw invalidArgument(`${sourceName(path)} holds the start of a JSON list, but is not valid JSON`, next);
   }
   return text.split("\n").flatMap((line) => line.trim() || []);
 }

@@ -99,7 +99,8 @@ test("arguments come from files and from standard input", async () => {
   expect(await found(["--text-file", "-"], "pagewalk example\n")).toBe(address);
   expect(await found(["--texts-file", "-"], " \r\n\tpagewalk example \r\n")).toBe(address);
   expect(await found(["--texts-file", "-"], '[" example"]')).toBe(`0x${(BigInt(address) + 8n).toString(16)}`);
-  expect(await refusal(["mem_search", "core", "--texts-file", "-"], '[\n"a",\n]')).toMatch(/^2 .*not valid JSON/);
+  for (const broken of ['[\n"a",\n]', '// Seen today\n["a"]'])
+    expect(await refusal(["mem_search", "core", "--texts-file", "-"], broken)).toMatch(/^2 .*not valid JSON/);
   expect(await refusal(["mem_search", "core", "--text", "a", "--text-file", "r.yar"])).toMatch(/^2 .*more than once/);
   expect(await refusal(["mem_search", "core", "--text-file", "/dev/zero"])).toMatch(/^2 .*request_bytes/);
   writeFileSync(join(cwd, "gold.lua"), 'return read_i32("gold")');
