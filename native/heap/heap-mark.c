@@ -218,8 +218,7 @@ static uint64_t weaken_stale(struct heap *heap) {
 }
 
 // The same blocks are reached, but by other ways. Leaves as the answer whether there was anything to do.
-void heap_mark_again(struct heap *heap) {
-  bool has_changed = weaken_stale(heap) > 0;
+void heap_mark_if(struct heap *heap, bool has_changed) {
   heap->answer.count = 0;
   PUSH(heap, heap->answer, uint64_t, has_changed);
   if (!has_changed || halted(heap)) return;
@@ -231,6 +230,8 @@ void heap_mark_again(struct heap *heap) {
   heap->groups.count = heap->folds.count = 0;
   heap_mark(heap);
 }
+
+void heap_mark_again(struct heap *heap) { heap_mark_if(heap, weaken_stale(heap) > 0); }
 
 // Leaves as the answer how many blocks in use point to this one, and then the first `most` of them, each with its slot.
 EXPORT void pw_heap_referrers(struct heap *heap, uint32_t target, uint32_t most) {

@@ -103,16 +103,16 @@ static void *work(void *argument) {
   return NULL;
 }
 
-enum { PROBE, WALK, SCAN, FOLLOW, MARK, MARK_LEAKS, MARK_AGAIN };
+enum { PROBE, WALK, SCAN, FOLLOW, MARK, MARK_LEAKS, MARK_AGAIN, LIST_SLOTS, CHECK_CLAIMS };
 
 EXPORT void pw_heap_start(struct heap *heap, int phase, int threads) {
   if (phase == SCAN) heap_plan_scan(heap);
   heap->next_task = 0;
-  heap->task_count = (uint64_t[]){heap->probes.count, heap->areas.count, heap->tasks.count, 0, 0, 0, 0}[phase];
+  heap->task_count = phase > SCAN ? 0 : (uint64_t[]){heap->probes.count, heap->areas.count, heap->tasks.count}[phase];
   heap->step = phase == PROBE ? heap_probe : phase == WALK ? heap_walk : heap_scan;
-  heap->finish =
-      (void (*[])(struct heap *)){NULL, heap_number, heap_join, heap_follow, heap_mark, heap_mark, heap_mark_again}[phase];
-  heap->names_holders = phase == MARK || phase == MARK_AGAIN;
+  heap->finish = (void (*[])(struct heap *)){NULL,      heap_number,     heap_join,       heap_follow,      heap_mark,
+                                             heap_mark, heap_mark_again, heap_list_slots, heap_check_claims}[phase];
+  heap->names_holders = phase >= MARK && phase != MARK_LEAKS;
   int count = least(threads, heap->task_count ? heap->task_count : 1);
   heap->running = heap->working = count;
   for (int i = 0; i < count; i++) {
@@ -137,11 +137,12 @@ EXPORT struct heap *pw_heap_open(uint64_t most_blocks, uint64_t most_edges) {
 }
 
 // In the order of TABLES in heap.ts.
-enum { AREAS = 1, TABLE_COUNT = 18 };
+enum { AREAS = 1, TABLE_COUNT = 21 };
 static struct vector *table(struct heap *h, int which) {
   return (struct vector *[TABLE_COUNT]){&h->pieces,  &h->areas,     &h->roots, &h->constants, &h->probes,   &h->lists,
                                         &h->holders, &h->unsettled, &h->owned, &h->mapped,    &h->findings, &h->shapes,
-                                        &h->groups,  &h->hits,      &h->tasks, &h->answer,    &h->folds,    &h->stale}[which];
+                                        &h->groups,  &h->hits,      &h->tasks, &h->answer,    &h->folds,    &h->stale,
+                                        &h->claims,  &h->heads,     &h->regions}[which];
 }
 
 EXPORT void pw_heap_set(struct heap *heap, int which, const uint64_t *items, uint32_t count, uint32_t size) {
@@ -173,7 +174,7 @@ EXPORT bool pw_heap_close(struct heap *heap) {
   }
   for (int i = 0; i < TABLE_COUNT; i++) heap_clear(table(heap, i));
   free(heap->states), free(heap->slots), free(heap->nodes), free(heap->edges), free(heap->shape_table);
-  free(heap->spare_edges);
+  free(heap->spare_edges), free(heap->traits);
   os_monitor_free(heap->monitor);
   free(heap);
   return true;

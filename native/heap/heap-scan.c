@@ -4,7 +4,6 @@
 enum { TASK_BYTES = 4 << 20, TASK_BLOCKS = 1 << 16, SHAPE_SLOTS = 2 * MAX_SHAPES, RECENT_SHAPES = 256 };
 // A block with more pointers than this is taken for an array, whose slots are all alike.
 enum { MOST_MEMBERS = 24 };
-// Interpreters keep tags in the bits above these.
 // Programs keep tags above these, unless the heap itself lies higher, as on arm64.
 #define LEAST_ADDRESS_MASK ((1ull << 47) - 1)
 
@@ -14,10 +13,17 @@ static void take_in(struct heap *heap, uint64_t address) {
 
 void heap_plan_scan(struct heap *heap) {
   heap->nodes = heap_zeroed(heap, heap->count, sizeof *heap->nodes);
+  heap->traits = heap_zeroed(heap, heap->count, sizeof *heap->traits);
   heap->shape_table = heap_zeroed(heap, SHAPE_SLOTS, sizeof *heap->shape_table);
   PUSH(heap, heap->shapes, struct shape, 0, DATA, 0); // for whatever no longer fits
   heap->address_mask = LEAST_ADDRESS_MASK;
   for (uint64_t i = 0; i < heap->constants.count; i++) take_in(heap, ITEMS(struct range, heap->constants)[i].address);
+  for (uint64_t i = 0; i < heap->regions.count; i++) {
+    struct range region = ITEMS(struct range, heap->regions)[i];
+    uint64_t first = region.address >> ZONE_SHIFT, last = (region.address + region.length - 1) >> ZONE_SHIFT;
+    for (uint64_t zone = first; zone <= last && zone - first < ZONES; zone++)
+      heap->mapped_zones[zone % ZONES / 8] |= 1 << zone % 8;
+  }
   for (uint64_t i = 0; i < heap->areas.count; i++) {
     const struct area *area = ITEMS(struct area, heap->areas) + i;
     take_in(heap, area->end - 1);
@@ -88,6 +94,15 @@ static inline bool is_text(const uint8_t *bytes, uint64_t length) {
   while (i < length && (bytes[i] - 32u < 95 || bytes[i] == '\n' || bytes[i] == '\t' || bytes[i] == '\r')) i++;
   // Six such bytes and two zeroes may be an address.
   return i == length || (i >= 4 && bytes[i] == 0 && !(i == 6 && bytes[7] == 0 && bytes[5] - 0x55u < 2));
+}
+
+// Nothing is mapped below this (vm.mmap_min_addr).
+enum { LOWEST_ADDRESS = 1 << 16 };
+
+// Programs use -1 beside null. Its tags aside, any other pointer lies near some mapping.
+static inline bool is_no_pointer(const struct heap *heap, uint64_t word) {
+  uint64_t address = word & heap->address_mask, zone = (address >> ZONE_SHIFT) % ZONES;
+  return word + 1 > 1 && (address < LOWEST_ADDRESS || !(heap->mapped_zones[zone / 8] >> zone % 8 & 1));
 }
 
 struct recent {
@@ -164,7 +179,7 @@ static void scan_blocks(struct heap *heap, struct scan_task *task, struct window
     if (is_known) heap->nodes[block].link = link_of(heap, &area, start, first);
     bool has_text = first && (first >> 48 || edge_to(heap, &area, first) == NONE) &&
                     is_text(window->bytes + (start - window->address), least(least(seen, end - start), 32));
-    uint32_t last = NONE;
+    uint32_t last = NONE, traits = 0;
     struct behind behind = NOTHING_BEHIND;
     for (uint64_t at = start; at < end;) {
       uint64_t length = least(see(heap, window, at, stop - at), end - at), to = at + length / WORD * WORD;
@@ -176,6 +191,8 @@ static void scan_blocks(struct heap *heap, struct scan_task *task, struct window
           expect(area, word_at(window, at + LOOKAHEAD));
         uint32_t edge = edge_to(heap, &area, word);
         note_length(heap, task, &behind, word, edge);
+        if (at - start < TRAIT_WORDS * WORD && edge == NONE) traits |= is_no_pointer(heap, word) << (at - start) / WORD;
+        if (at == start && !(edge & (WEAK | INTERIOR))) traits |= STARTS_WITH_POINTER;
         if (edge == NONE || edge == last || (edge & TARGET) == block) continue;
         PUSH(heap, task->edges, uint32_t, last = edge);
         PUSH(heap, task->slots, uint8_t, least((at - start) / WORD, ANY_SLOT));
@@ -192,6 +209,10 @@ static void scan_blocks(struct heap *heap, struct scan_task *task, struct window
     bool starts_with_pointer = count && ITEMS(uint8_t, task->slots)[first_edge] == 0;
     uint64_t content = has_text ? TEXT : count ? POINTERS : any_bits ? DATA : ZEROES_ONLY;
     uint64_t table = !starts_with_pointer && is_constant(heap, first) ? first : 0;
+    // A first word that was never set still holds the link of a free list.
+    if (heap->nodes[block].link != NONE) traits &= ~1u;
+    // A mere number may spell four letters, or equal a low address.
+    heap->traits[block] = traits | (has_text && first >> 40 ? STARTS_WITH_TEXT : 0) | (table >> 32 ? STARTS_WITH_POINTER : 0);
     heap->nodes[block].label = shape_number(heap, recents, (struct shape){usable_size(own, block), content, table});
   }
   if ((heap->edge_count += task->edges.count - counted) > heap->most_edges) heap_fail(heap, TOO_MANY);

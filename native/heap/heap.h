@@ -1,6 +1,7 @@
 // The heap kernel, for 64-bit glibc. TypeScript finds the arenas and the roots. Threads then walk the chunks
 // (heap-walk.c), copy out the pointers between them (heap-scan.c), and mark that graph (heap-mark.c), by when the
-// target is no longer needed. Records that heap.ts reads or writes have only 64-bit fields.
+// target is no longer needed, and check its types (heap-claims.c).
+// Records that heap.ts reads or writes have only 64-bit fields.
 #pragma once
 #include "../scan/scan-os.h"
 
@@ -97,6 +98,19 @@ struct stale {
   uint64_t group, slot;
 };
 
+// A block's traits: a bit for each of its first words that can be no pointer, and what the very first is.
+enum { TRAIT_WORDS = 14, STARTS_WITH_TEXT = 1 << 14, STARTS_WITH_POINTER = 1 << 15 };
+
+// What the pointers in a slot of a group's blocks say of their targets. With no group the slot is a hit; with no slot,
+// the pointers are the roots by which the group was reached.
+struct claim {
+  uint64_t group, slot, least_bytes, most_bytes;
+  uint64_t heads;     // in the table of that name: its type, then the types that it starts with, then NONE
+  uint64_t forbidden; // traits
+  uint64_t links;     // if it is a link of a list or tree, a bit for each slot that is one
+  uint64_t is_owner;
+};
+
 // What three words in a row say of a block, if they are a std::vector.
 struct length {
   uint32_t block, words;
@@ -122,11 +136,13 @@ struct heap {
   uint64_t most_blocks, most_edges, address_mask;
 
   struct vector pieces, areas, roots, constants, probes, lists, holders, unsettled, owned;
-  struct vector mapped, findings, shapes, groups, hits, tasks, answer, folds, stale;
+  struct vector mapped, findings, shapes, groups, hits, tasks, answer, folds, stale, claims, heads, regions;
   uint8_t zones[ZONES / 8]; // a bit for each GiB that has part of an area
+  uint8_t mapped_zones[ZONES / 8]; // and for each that has anything mapped
   bool names_holders;
   uint32_t count;
   uint8_t *states, *slots;
+  uint16_t *traits;
   struct node *nodes;
   uint32_t *edges, *shape_table;
   uint32_t *spare_edges; // for each block, how many of its last edges lie past the end if it is a std::vector's
@@ -209,4 +225,7 @@ void heap_scan(struct heap *heap, uint64_t task, void *window);
 void heap_join(struct heap *heap);
 void heap_follow(struct heap *heap);
 void heap_mark(struct heap *heap);
+void heap_mark_if(struct heap *heap, bool has_changed);
 void heap_mark_again(struct heap *heap);
+void heap_list_slots(struct heap *heap);
+void heap_check_claims(struct heap *heap);

@@ -15,14 +15,25 @@ const native = nativeFunctions({
   pw_heap_block: { args: ["ptr", "u64", "u32", "ptr"], returns: "bool" },
   pw_heap_referrers: { args: ["ptr", "u32", "u32"], returns: "void" },
   pw_heap_chain: { args: ["ptr", "u32", "u32"], returns: "void" },
+  pw_heap_unfollowed_hits: { args: ["ptr"], returns: "void" },
   pw_heap_close: { args: ["ptr"], returns: "bool" },
 });
 
 const TABLES = [
   ...["pieces", "areas", "roots", "constants", "probes", "lists", "holders", "unsettled", "owned", "mapped"],
-  ...["findings", "shapes", "groups", "hits", "tasks", "answer", "folds", "stale"],
+  ...["findings", "shapes", "groups", "hits", "tasks", "answer", "folds", "stale", "claims", "heads", "regions"],
 ] as const;
-const PHASES = ["probe", "walk", "scan", "follow", "mark", "mark leaks", "mark again"] as const;
+const PHASES = [
+  "probe",
+  "walk",
+  "scan",
+  "follow",
+  "mark",
+  "mark leaks",
+  "mark again",
+  "list slots",
+  "check claims",
+] as const;
 const AREA_KINDS = ["main", "thread", "mapped"] as const;
 const STATES = ["used", "free", "binned", "fast", "cached", "top", "overhead", "unknown"] as const;
 const FINDINGS = ["bad_size", "bad_prev_size", "bad_top", "unreadable", "unlisted"] as const;
@@ -36,6 +47,8 @@ export const ANY_SLOT = 255;
 export const SPARE_CAPACITY = 256;
 /** As a slot, the pointers of `ANY_SLOT` that are not to a block's start. */
 export const ANY_INTERIOR = 257;
+/** A block's traits have a bit for each of this many first words that can be no pointer, and then these. */
+export const [TRAIT_WORDS, STARTS_WITH_TEXT, STARTS_WITH_POINTER] = [14, 1 << 14, 1 << 15];
 export const MAX_FINDINGS = 1000;
 
 type Table = (typeof TABLES)[number];
@@ -129,6 +142,24 @@ export interface Slot {
   readonly slot: number;
 }
 
+/** What a typed pointer says of the block at whose start it points. */
+export interface Claim {
+  /** Of a larger block it says nothing. */
+  readonly leastBytes: number;
+  readonly mostBytes: number;
+  /** Its type, and then those that lie at that type's start. */
+  readonly types: readonly string[];
+  /** The traits that refute it. */
+  readonly forbidden: number;
+  /** If it is a link of a list or tree, a bit for each slot that is one. */
+  readonly links: bigint;
+  /** It is a container's own. */
+  readonly isOwner: boolean;
+}
+
+/** Pointers: those in a slot, one in a root, or all the roots by which a group was reached. */
+export type Claimant = Slot | { readonly hit: number } | { readonly group: number };
+
 /** The pointers in roots, by address. */
 export interface Hits {
   readonly length: number;
@@ -186,7 +217,7 @@ export class HeapKernel implements Disposable {
   }
 
   /** The last phase that reads the target. `constants` are where vtables may lie. */
-  async scan(roots: readonly RootSpan[], constants: readonly Span[]): Promise<void> {
+  async scan(roots: readonly RootSpan[], constants: readonly Span[], regions: readonly Span[]): Promise<void> {
     const flags = (root: RootSpan): number =>
       (root.isOptional ? 1 : 0) | (root.isUnaligned ? 2 : 0) | (root.holdsHeaders ? 4 : 0);
     this.set(
@@ -194,6 +225,7 @@ export class HeapKernel implements Disposable {
       roots.map((root) => [root.start, root.end, root.tier, flags(root)]),
     );
     this.setSpans("constants", constants);
+    this.setSpans("regions", regions);
     await this.run("scan");
   }
 
@@ -263,6 +295,39 @@ export class HeapKernel implements Disposable {
       stale.map(({ group, slot }) => [group, slot]),
     );
     await this.run("mark again");
+    return this.words("answer", 1)[0] ? this.groups() : undefined;
+  }
+
+  /** Those that point to the start of a block. */
+  async usedSlots(): Promise<Slot[]> {
+    await this.run("list slots");
+    return Array.from(this.words("answer", 1), (word) => ({ group: Number(word >> 8n), slot: Number(word & 0xffn) }));
+  }
+
+  /** The roots that point to the start of a block that marking reached another way. */
+  unfollowedHits(): number[] {
+    native().pw_heap_unfollowed_hits(this.heap);
+    return Array.from(this.words("answer", 1), Number);
+  }
+
+  /** Takes the type from each pointer whose claim is refuted or contested. Undefined if the groups stand. */
+  async checkClaims(claims: readonly (readonly [Claimant, Claim])[]): Promise<Group[] | undefined> {
+    if (claims.length === 0) return undefined;
+    const numbers = new Map<string, number>();
+    const starts = new Map<readonly string[], number>();
+    const heads: number[][] = [];
+    this.set(
+      "claims",
+      claims.map(([by, { leastBytes, mostBytes, types, forbidden, links, isOwner }]) => {
+        const place = "hit" in by ? [NONE, by.hit] : [by.group, "slot" in by ? by.slot : NONE];
+        const start = starts.getOrInsert(types, heads.length);
+        if (start === heads.length)
+          heads.push(...types.map((type) => [numbers.getOrInsert(type, numbers.size)]), [NONE]);
+        return [...place, leastBytes, mostBytes, start, forbidden, links, Number(isOwner)];
+      }),
+    );
+    this.set("heads", heads);
+    await this.run("check claims");
     return this.words("answer", 1)[0] ? this.groups() : undefined;
   }
 

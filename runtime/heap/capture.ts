@@ -236,7 +236,7 @@ export async function captureHeap(
   const excluded = joined([...heapSpans, ...mapped.map(({ base, end }) => ({ start: base, end })), glibc.state]);
   const roots = options.wantsRoots ? findRoots(target, excluded, stacks, outside, isBusy) : [];
   const { readable, lost, lacksMapping } = readableRoots(target, roots, extents);
-  await kernel.scan(readable, constantSpans(target));
+  await kernel.scan(readable, constantSpans(target), space.regions());
   const owned = caches.flatMap(({ address }) => kernel.chunkAt(address) ?? []);
   const { lists, totals, findings } = await kernel.follow(
     [...caches, ...glibc.arenas].flatMap((one) => one.lists),

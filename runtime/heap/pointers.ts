@@ -2,7 +2,7 @@
 import { pointerTo, spell, type Type, VOID } from "../memory/types";
 
 const MOST_NESTING = 32;
-const WORD = 8;
+export const WORD = 8;
 /** malloc rounds a size up by less than this. */
 const SLACK = 32;
 
@@ -12,6 +12,8 @@ export interface Pointer {
   readonly target: Type;
   /** It is known to point to the first of many. */
   readonly isToArray?: boolean;
+  /** It is a smart pointer's. */
+  readonly isOwner?: boolean;
   /** It is a `std::vector`'s, whose length the heap kernel finds. */
   readonly hasLength?: boolean;
   /** Nothing tells which words of its block are in use. */
@@ -38,6 +40,7 @@ export function nodeOf(name: string, links: number, value: Type): Type {
 const VECTOR = /^(std::(\w+::)?vector|alloc::vec::Vec)</;
 /** What these hold may be left over from an earlier value, and only their other members tell. */
 const PARTLY_USED = /^std::(optional|variant)</;
+const SMART_POINTER = /^(std::(\w+::)?(unique|shared)_ptr|alloc::(rc::Rc|sync::Arc))</;
 const QUEUE = /^(std::deque|alloc::collections::vec_deque::VecDeque)</;
 const NODES = [
   { container: /^std::_Rb_tree</, name: "std::map", argument: 1, links: 4 },
@@ -46,6 +49,7 @@ const NODES = [
   { container: /^std::_Hashtable</, name: "std::unordered_map", argument: 1, links: 1 },
 ];
 const NODE_OF = "node of ";
+export const isNode = (type: Type): boolean => type.name.startsWith(NODE_OF);
 const nodeTypes = new WeakMap<Type, Type>();
 
 function inContainer(type: Type, plain: Pointer): Pointer {
@@ -53,6 +57,7 @@ function inContainer(type: Type, plain: Pointer): Pointer {
     "members" in type ? type.templateArguments?.()[index]?.type() : undefined;
   if (PARTLY_USED.test(type.name)) return { path: "", target: VOID };
   if (QUEUE.test(type.name)) return { path: "", target: VOID, isToQueue: true };
+  if (SMART_POINTER.test(type.name)) return { ...plain, isOwner: true };
   if (VECTOR.test(type.name))
     return { path: "", target: argument(0) ?? plain.target, isToArray: true, hasLength: type.name.startsWith("std::") };
   const known = NODES.find(({ container }) => container.test(type.name));
@@ -139,14 +144,23 @@ export function holdsNoPointer({ type, isArray }: Contents, offset: number, size
 /** Nodes of one name differ in what they hold. */
 export function isSameType(one: Type, other: Type): boolean {
   const nameOf = (type: Type): string =>
-    spell(("members" in type && type.name.startsWith(NODE_OF) && type.members().at(-1)?.type()) || type);
+    spell(("members" in type && isNode(type) && type.members().at(-1)?.type()) || type);
   return one.size === other.size && one.name === other.name && nameOf(one) === nameOf(other);
 }
+
+/** Thousands of groups share a few types. */
+const pointers = new WeakMap<Type, Map<number | undefined, Pointer | undefined>>();
 
 /** With no `offset`, every pointer in the type must be alike. */
 export function pointerAt({ type, isArray }: Contents, offset: number | undefined): Pointer | undefined {
   if (type.size === 0) return undefined;
-  if (offset !== undefined) return pointerIn(type, isArray ? offset % type.size : offset);
+  const within = isArray && offset ? offset % type.size : offset;
+  return pointers
+    .getOrInsertComputed(type, () => new Map())
+    .getOrInsertComputed(within, () => (within === undefined ? anyPointerIn(type) : pointerIn(type, within)));
+}
+
+function anyPointerIn(type: Type): Pointer | undefined {
   const count = Math.min(Math.floor(type.size / WORD), 1024);
   const all = Array.from({ length: count }, (_, index) => pointerIn(type, WORD * index) ?? []).flat();
   const [first] = all;
@@ -155,16 +169,24 @@ export function pointerAt({ type, isArray }: Contents, offset: number | undefine
   return all.length === 1 ? first : { ...first, path: first.path.replace(/\[\d+\].*/, "[]") };
 }
 
+const isToMany = ({ target, isToArray }: Pointer): boolean => isToArray === true || !("members" in target);
+
 /**
- * The label of a block of `size` bytes at whose start a pointer points, if the size bears the type out. A struct in a
- * larger block may be a header or a base class, and so is taken for an array only where a container says so.
+ * The sizes of block that bear a pointer's type out. A struct in a larger block may be a header or a base class, and so
+ * is taken for an array only where a container says so.
  */
-export function labelOfPointee({ target, isToArray }: Pointer, size: number): string | undefined {
+export function sizesOf(pointer: Pointer): { leastBytes: number; mostBytes: number } | undefined {
+  const { kind, size } = pointer.target;
   // Bytes are whatever the program makes of them.
-  if (target.kind === "opaque" || target.size <= 1 || target.size > size) return undefined;
-  const isStruct = "members" in target;
-  if (isToArray || !isStruct) return `${shortened(target)}[]`;
-  if (size - target.size >= SLACK) return undefined;
+  if (kind === "opaque" || size <= 1) return undefined;
+  return { leastBytes: size, mostBytes: isToMany(pointer) ? Number.MAX_SAFE_INTEGER : size + SLACK - 1 };
+}
+
+/** The label of a block of `size` bytes at whose start a pointer points. */
+export function labelOfPointee(pointer: Pointer, size: number): string | undefined {
+  const [{ target }, sizes] = [pointer, sizesOf(pointer)];
+  if (!sizes || size < sizes.leastBytes || size > sizes.mostBytes) return undefined;
+  if (isToMany(pointer)) return `${shortened(target)}[]`;
   // A node may end in a hash that its type does not show, so its size is the block's.
-  return target.name.startsWith(NODE_OF) ? `${size}-byte ${target.name.slice(NODE_OF.length)} node` : shortened(target);
+  return isNode(target) ? `${size}-byte ${target.name.slice(NODE_OF.length)} node` : shortened(target);
 }

@@ -1,5 +1,14 @@
 // Gives groups of blocks their types, by following typed pointers from variables and from classes.
-import { ANY_INTERIOR, ANY_SLOT, type Group, type Hits, type Slot, SPARE_CAPACITY } from "../../native/heap/heap";
+import {
+  ANY_INTERIOR,
+  ANY_SLOT,
+  type Claim,
+  type Claimant,
+  type Group,
+  type Hits,
+  type Slot,
+  SPARE_CAPACITY,
+} from "../../native/heap/heap";
 import type { Frame } from "../debuginfo/debug-info";
 import { type ModuleFacts, NotLoaded } from "../debuginfo/variables/facts";
 import type { DebugProgram } from "../debuginfo/variables/program";
@@ -10,6 +19,7 @@ import { littleEndian } from "../memory/values";
 import { ToolError } from "../support/errors";
 import type { ThreadState } from "../targets/target";
 import type { Capture } from "./capture";
+import { claimIn, claimOf } from "./claims";
 import { HEADER } from "./glibc";
 import { frameHolding, isRuntime, type RootNames } from "./holders";
 import type { ClassName } from "./labels";
@@ -29,7 +39,9 @@ const SEARCHED_FRAMES = 8;
 /** A control block's vtable and its two counts. */
 const CONTROL_WORDS = 2;
 /** Each gives types to more blocks, and so may show more stale pointers. */
-const MOST_MARKINGS = 8;
+const MOST_MARKINGS = 12;
+/** Of the further roots that point to typed blocks, those whose variables are looked up. A thread's cost an unwinding. */
+const MOST_RIVALS = { global: 4096, thread: 256 };
 
 export interface Typing {
   readonly label?: string;
@@ -166,9 +178,11 @@ function typeOfClass({ debug }: Subject, table: bigint, { name, isShared }: Clas
 type Typings = ReadonlyMap<number, Typing | undefined>;
 type ClassOf = (group: Group) => ClassName | undefined;
 
-function pointerFrom(typings: Typings, { group, slot }: Slot): Pointer | undefined {
-  const contents = typings.get(group)?.contents;
-  return contents && pointerAt(contents, slot === ANY_SLOT ? undefined : 8 * slot);
+const offsetOf = ({ slot }: Slot): number | undefined => (slot === ANY_SLOT ? undefined : 8 * slot);
+
+function pointerFrom(typings: Typings, slot: Slot): Pointer | undefined {
+  const contents = typings.get(slot.group)?.contents;
+  return contents && pointerAt(contents, offsetOf(slot));
 }
 
 /** By group. Those in `mixed` get no type from a pointer. */
@@ -244,9 +258,50 @@ function mixedGroups({ capture }: Subject, typings: Typings): number[] {
   });
 }
 
+/** The roots that point to a block which another pointer gave its label. */
+function rivalHits({ capture, hits }: Subject, typings: Typings): number[] {
+  const rivals = { global: [] as number[], thread: [] as number[] };
+  for (const hit of capture.kernel.unfollowedHits()) {
+    const root = regionAt(capture.roots, hits.address(hit));
+    const kind = root?.thread ? "thread" : root?.kind === "global" ? "global" : undefined;
+    if (!kind || rivals[kind].length >= MOST_RIVALS[kind]) continue;
+    if (typings.get(capture.kernel.block(hits.block(hit)).group)?.label) rivals[kind].push(hit);
+  }
+  return [...rivals.global, ...rivals.thread];
+}
+
+/** What every typed pointer to a block's start says of it. */
+async function claimsOf(
+  subject: Subject,
+  groups: readonly Group[],
+  typings: Typings,
+  variables: ReadonlyMap<number, Pointer | undefined>,
+): Promise<(readonly [Claimant, Claim])[]> {
+  const hasTypes = typings.values().some((typing) => typing?.contents);
+  const slots = hasTypes ? await subject.capture.kernel.usedSlots() : [];
+  const claimants: Claimant[] = [
+    ...variables.keys().map((hit) => ({ hit })),
+    ...groups.flatMap(({ kind }, group) => (kind === "root" ? { group } : [])),
+    ...slots.filter(({ group }) => typings.get(group)?.contents),
+  ];
+  function find(by: Claimant | undefined): Claim | undefined {
+    if (!by || "hit" in by) return by && claimOf(variables.get(by.hit));
+    if (!("slot" in by)) return claimOf(variables.get(groups[by.group]?.source ?? -1));
+    const contents = typings.get(by.group)?.contents;
+    return contents && claimIn(contents, offsetOf(by));
+  }
+  const claims = new Map<number, Claim | undefined>();
+  await subject.debug.settle(() => fill(claims, claimants.keys(), (index) => find(claimants[index])));
+  return claimants.flatMap((by, index) => {
+    const claim = claims.get(index);
+    return claim ? [[by, claim] as const] : [];
+  });
+}
+
 /**
- * Types the groups that marking gave. Marking knows no types, so it may have come to a block by a stale pointer, and
- * from there to half a list. It is then done again, with such pointers last. `prepare` sees each marking first.
+ * Types the groups that marking gave. Marking knows no types, so it may have come to a block by a stale or dangling
+ * pointer, and from there to half a list. It is then done again, with such pointers last. `prepare` sees each
+ * marking first.
  */
 export async function typeHeap(
   subject: Subject,
@@ -255,23 +310,27 @@ export async function typeHeap(
 ): Promise<{ groups: readonly Group[]; typings: Typings }> {
   const { capture, debug } = subject;
   const variables = new Map<number, Pointer | undefined>();
+  async function lookUp(hits: readonly number[]): Promise<void> {
+    const wanted = hits.filter((hit) => !variables.has(hit));
+    for (const [hit, pointer] of await variablesOf(subject, wanted)) variables.set(hit, pointer);
+  }
   for (let [groups, marking] = [marked, 1]; ; marking++) {
     const classOf = await prepare(groups);
-    const hits = groups.flatMap(({ kind, source }) => (kind === "root" && !variables.has(source) ? source : []));
-    for (const [hit, pointer] of await variablesOf(subject, hits)) variables.set(hit, pointer);
-    const typings = await typeGroups(subject, groups, variables, classOf, new Set());
-    // Spare capacity is first, since it gives wrong types, by which true pointers would seem stale.
+    await lookUp(groups.flatMap(({ kind, source }) => (kind === "root" ? source : [])));
+    const assumed = await typeGroups(subject, groups, variables, classOf, new Set());
+    const mixed = new Set(await debug.settle(() => mixedGroups(subject, assumed)));
+    const typings = mixed.size > 0 ? await typeGroups(subject, groups, variables, classOf, mixed) : assumed;
+    async function checkClaims(): Promise<Group[] | undefined> {
+      await lookUp(rivalHits(subject, typings));
+      return capture.kernel.checkClaims(await claimsOf(subject, groups, typings, variables));
+    }
+    // Spare capacity and dangling pointers are first, since they give wrong types, by which true pointers would seem stale.
     const again =
       marking < MOST_MARKINGS &&
-      ((await capture.kernel.markAgain(spareSlots(typings))) ??
-        (await capture.kernel.markAgain(await debug.settle(() => staleSlots(subject, groups, typings)))));
-    if (!again) {
-      const mixed = new Set(await debug.settle(() => mixedGroups(subject, typings)));
-      return {
-        groups,
-        typings: mixed.size > 0 ? await typeGroups(subject, groups, variables, classOf, mixed) : typings,
-      };
-    }
+      ((await capture.kernel.markAgain(spareSlots(assumed))) ??
+        (await checkClaims()) ??
+        (await capture.kernel.markAgain(await debug.settle(() => staleSlots(subject, groups, assumed)))));
+    if (!again) return { groups, typings };
     groups = again;
   }
 }

@@ -219,6 +219,32 @@ test("a stale pointer gives a block neither its label nor its holder", async () 
   for (const { count } of labelled(/^(Middle|Inner)$/)) expect(count).toBe(1);
 });
 
+/** The counts of the labels that name a type, and the rows. */
+async function typesIn(source) {
+  await using program = startProcess([fixture(source)]);
+  await program.readLine();
+  const { rows } = await heap({ pid: program.pid });
+  const typed = rows.filter(({ label }) => !/^\d+-byte (blocks|text)/.test(label));
+  return { rows, counts: Object.fromEntries(typed.map(({ label, count }) => [label, count])) };
+}
+
+test("a dangling pointer's type stands against neither a block's contents nor another pointer", async () => {
+  const { rows, counts } = await typesIn("heap/dangling.c");
+  // Nothing tells which pointer to the Car, the Twin or the Boat is the true one.
+  expect(counts).toEqual({ Owner: 1, Node: 50, Small: 1, Table: 1, Wheel: 2, Some: 9 });
+  expect(rows).toContainEqual(expect.objectContaining({ label: "40-byte text", held_by: "owner → Owner.text" }));
+  expect(rows).toContainEqual(expect.objectContaining({ label: "56-byte blocks", held_by: "owner → Owner.numbers" }));
+});
+
+test("a vtable, a container, a smart pointer and a derived class outweigh another pointer", async () => {
+  const { rows, counts } = await typesIn("heap/dangling.cpp");
+  expect(counts).toEqual({
+    ...{ Owner: 1, Point: 1, Widget: 1, Matrix: 1, Queue: 1, Derived: 1, Part: 1, "int[]": 1 },
+    ...{ "72-byte std::list node": 40, "40-byte std::list node": 3 },
+  });
+  for (const { label, held_by } of rows) if (label in counts) expect(held_by).toStartWith("owner");
+});
+
 test("a stripped program's classes are named by their type_info", async () => {
   await using program = startProcess([fixture("heap/sessions.cpp", ["-s"])]);
   await program.readLine();
