@@ -2,12 +2,10 @@
 import { limits } from "../../../generated/limits";
 import { dereferenceContainer } from "../../memory/containers/access";
 import { containerOf } from "../../memory/containers/containers";
-import { dynamicObject } from "../../memory/containers/dynamic-type";
-import { type Program, TypedObject } from "../../memory/object";
-import { MAX_NESTING, pointerTo, spell, type Type, VOID } from "../../memory/types";
+import { TypedObject } from "../../memory/object";
+import { MAX_NESTING, spell, type Type, VOID } from "../../memory/types";
 import { viewOf } from "../../memory/values";
-import { invalidArgument, quoted, ToolError } from "../../support/errors";
-import type { Language } from "../records";
+import { invalidArgument } from "../../support/errors";
 import {
   type Arithmetic,
   BOOL,
@@ -38,44 +36,26 @@ import {
 import {
   addressOf,
   arrayOf,
-  baseOf,
-  baseOffset,
   heldMember,
+  heldScalar,
   isRecord,
   itemOf,
   lengthOf,
+  mayHoldMore,
   mismatch,
   noMember,
   plainMember,
   pointee,
+  pointerArithmetic,
+  related,
   repeated,
   sizeOf,
   sliceOf,
   textOf,
   unitOf,
 } from "./objects";
-import type { Expression, TypeName } from "./parse";
-
-/** What the names in an expression mean at one place. */
-export interface Scope {
-  readonly program: Program;
-  readonly language?: Language;
-  /** An argument or a variable of the function. */
-  local(name: string): TypedObject | undefined;
-  /** Any other variable, or an enumerator. */
-  global(name: string): TypedObject | undefined;
-  type(name: string): Type | undefined;
-  /** Of a name that may be both a type's and a global's, whether the type is nearer. */
-  namesType?(name: string): boolean;
-  register(name: string): bigint | undefined;
-  symbol(name: string): bigint | undefined;
-  /** Names that mean a register even where a variable has them. */
-  readonly reserved?: ReadonlySet<string>;
-  /** Why there may be variables that it does not know, and what to do about that. */
-  blindSpot?(): ToolError | undefined;
-  /** A name that it knows and that is like this one, as `didYouMean` words it. */
-  hint?(name: string): string;
-}
+import type { Expression } from "./parse";
+import { dottedName, refuseName, resolveType, type Scope } from "./scope";
 
 export type Value = TypedObject | Scalar;
 type Node<Kind extends Expression["kind"]> = Extract<Expression, { kind: Kind }>;
@@ -88,37 +68,6 @@ export interface Options {
   readonly countsBytes?: boolean;
   /** Only names and types are checked, in every branch. It is told of each object whose contents will matter. */
   readonly onContainer?: (object: TypedObject) => void;
-}
-
-export function resolveType(
-  { name, pointers, lengths = [], outerPointers = 0 }: TypeName,
-  scope: Pick<Scope, "program" | "type" | "language" | "blindSpot">,
-): Type {
-  const pointerSize = scope.program.addressBits / 8;
-  // Rust's char has four bytes.
-  const base = name === "char" && scope.language === "rust" ? "char32_t" : name;
-  let type = baseType(base, pointerSize) ?? scope.type(name);
-  if (!type) {
-    const blind = scope.blindSpot?.();
-    const what = `No type is named ${quoted(name)}${blind ? `. ${blind.what}` : ""}`;
-    throw new ToolError("not_found", what, blind?.next ?? "Write it as variables shows it, with its namespaces");
-  }
-  const pointing = (target: Type, count: number): Type =>
-    count === 0
-      ? target
-      : pointing(
-          pointerTo(() => target, pointerSize),
-          count - 1,
-        );
-  type = lengths.reduceRight(arrayOf, pointing(type, pointers));
-  return pointing(type, outerPointers);
-}
-
-/** A symbol's name may have dots, as gcc's `count.0` has. */
-export function dottedName(expression: Expression): string | undefined {
-  if (expression.kind === "name") return expression.name;
-  const start = expression.kind === "member" && !expression.isArrow && dottedName(expression.operand);
-  return start ? `${start}.${expression.name}` : undefined;
 }
 
 export class Evaluator {
@@ -218,7 +167,9 @@ export class Evaluator {
         return program.constant(arrayOf(CHAR, expression.bytes.length + 1), Uint8Array.of(...expression.bytes, 0));
       case "name": {
         const symbol = this.options.countsBytes ? this.symbolFor(expression) : undefined;
-        return symbol === undefined ? (this.named(expression) ?? this.refuseName(expression.name)) : word(symbol);
+        return symbol === undefined
+          ? (this.named(expression) ?? refuseName(expression.name, this.scope))
+          : word(symbol);
       }
       case "register": {
         const value = this.scope.register(expression.name);
@@ -295,21 +246,6 @@ export class Evaluator {
     return hasIt(type, 0) ? this.follow(self).member(name) : undefined;
   }
 
-  private refuseName(name: string): never {
-    const blind = this.scope.blindSpot?.();
-    if (this.scope.symbol(name) !== undefined) {
-      // Taken for its address, `count == 5` would quietly never hold.
-      const what = `${name} is a symbol whose type is not known${blind ? `. ${blind.what}` : ""}`;
-      throw invalidArgument(what, `Write i32(${name}) or *(int *)&${name} for its value, or &${name} for its address`);
-    }
-    const what = `Nothing here is named ${quoted(name)}${blind ? `. ${blind.what}` : (this.scope.hint?.(name) ?? "")}`;
-    throw new ToolError(
-      blind?.code === "unavailable" ? blind.code : "not_found",
-      what,
-      blind?.next ?? "Check the spelling and the scope: variables lists a frame's names",
-    );
-  }
-
   /** The address of the symbol that an expression spells, unless the function has a variable of that name. */
   private symbolFor(expression: Expression): bigint | undefined {
     const name = dottedName(expression);
@@ -376,18 +312,7 @@ export class Evaluator {
       const isRisky = this.isUnevaluated && /[/%<>]/.test(operator);
       return calculate(operator, left, isRisky ? { ...right, value: b.kind === "float" ? 1 : 1n } : right);
     }
-    if (a.kind === "pointer" && b.kind === "pointer" && operator === "-") {
-      const size = sizeOf(a.target());
-      if (size !== sizeOf(b.target()) || size === 0) throw mismatch(b, `cannot be taken from one of ${spell(a)}`);
-      const bytes = BigInt.asIntN(a.size * 8, integerOf(left) - integerOf(right));
-      return { type: baseType("long", this.pointerSize) ?? INT, value: bytes / BigInt(size) };
-    }
-    if (a.kind !== "pointer" && operator === "+") return this.arithmetic(operator, right, left);
-    if (a.kind !== "pointer" || b.kind === "pointer" || (operator !== "+" && operator !== "-")) {
-      throw invalidArgument(`A pointer cannot take ${operator}`, "Cast it, as in (long)p");
-    }
-    const bytes = integerOf(right) * BigInt(sizeOf(a.target()));
-    return convert({ type: a, value: integerOf(left) + (operator === "+" ? bytes : -bytes) }, a);
+    return pointerArithmetic(operator, left, right, this.pointerSize);
   }
 
   private comparison(operator: keyof typeof COMPARISONS, left: Expression, right: Expression): Scalar {
@@ -515,25 +440,13 @@ export class Evaluator {
           "For what is at an address, write *(T *)address",
         );
       }
-      return this.related(object, type);
+      return related(object, type);
     }
     const scalar = this.scalar(value);
     if (type.kind !== "pointer" || scalar.type.kind !== "pointer" || scalar.value === 0n) return convert(scalar, type);
     const isClass = type.target().language === "c++";
-    const address = isClass ? this.related(this.follow(scalar), type.target()).address : scalar.value;
+    const address = isClass ? related(this.follow(scalar), type.target()).address : scalar.value;
     return { type, value: address };
-  }
-
-  /** The same object as another type. Between a class and its base, the address may change. */
-  private related(object: TypedObject, type: Type): TypedObject {
-    const up = baseOffset(object.type, type);
-    if (up !== undefined)
-      return (up === "virtual" ? (baseOf(object, type) ?? object) : object).at(up === "virtual" ? 0 : up, type);
-    const down = baseOffset(type, object.type) ?? 0;
-    if (down !== "virtual") return object.at(-down, type);
-    const whole = baseOf(dynamicObject(object), type);
-    if (whole) return whole;
-    throw mismatch(object.type, `is a virtual base, and the ${spell(type)} around it was not found`);
   }
 
   private size(type: Type): Scalar {
@@ -564,25 +477,3 @@ export class Evaluator {
     throw new Undetermined();
   }
 }
-
-/** Whether it may be a container, a smart pointer or a Rust enum. */
-const mayHoldMore = (type: Type): boolean =>
-  type.language === "rust"
-    ? /[<&(]|^(alloc|std|core)::/.test(spell(type) + type.name) || ("variants" in type && !!type.variants?.())
-    : /^(std|__gnu_cxx)::/.test(type.name);
-
-/** A smart pointer counts as its address, and an atomic or a cell as its value. */
-function heldScalar(object: TypedObject, pointerSize: number): Value | undefined {
-  const container = containerOf(object);
-  if (container?.kind === "pointer") return pointer(container.target?.type ?? VOID, container.address, pointerSize);
-  // An optional is true if it holds anything, even 0, so it must say which is meant.
-  if (container?.kind !== "wrapper" || /^std::(optional|variant)</.test(object.type.name)) return undefined;
-  return container.value;
-}
-
-export const isTypeIn =
-  (scope: Scope) =>
-  (name: string): boolean =>
-    !scope.reserved?.has(name) &&
-    !scope.local(name) &&
-    (baseType(name, scope.program.addressBits / 8) !== undefined || scope.namesType?.(name) === true);

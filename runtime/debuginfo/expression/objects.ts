@@ -7,10 +7,20 @@ import {
   sliceContainer,
 } from "../../memory/containers/access";
 import { containerOf } from "../../memory/containers/containers";
+import { dynamicObject } from "../../memory/containers/dynamic-type";
 import { TypedObject } from "../../memory/object";
-import { MAX_NESTING, spell, type Type } from "../../memory/types";
+import { MAX_NESTING, spell, type Type, VOID } from "../../memory/types";
 import { didYouMean, firstFew, invalidArgument, type ToolError } from "../../support/errors";
-import { EvaluationFault } from "./arithmetic";
+import {
+  type Arithmetic,
+  baseType,
+  convert,
+  EvaluationFault,
+  INT,
+  integerOf,
+  pointer,
+  type Scalar,
+} from "./arithmetic";
 
 export const mismatch = (type: Type, predicate: string): ToolError =>
   invalidArgument(`A value of type ${spell(type)} ${predicate}`, "Name one of its parts, or cast it");
@@ -124,7 +134,7 @@ export function repeated(first: TypedObject, count: bigint): TypedObject {
 }
 
 /** The part of an object that is of a base class. */
-export function baseOf(object: TypedObject, base: Type, depth = 0): TypedObject | undefined {
+function baseOf(object: TypedObject, base: Type, depth = 0): TypedObject | undefined {
   if (object.type.name === base.name) return object;
   for (const direct of depth < MAX_NESTING && derivesFrom(object.type, base) ? object.bases() : []) {
     const found = baseOf(direct, base, depth + 1);
@@ -134,7 +144,7 @@ export function baseOf(object: TypedObject, base: Type, depth = 0): TypedObject 
 }
 
 /** Where a base class lies in a class: `virtual` if only an object can say. */
-export function baseOffset(type: Type, base: Type, seen = new Set<Type>()): number | "virtual" | undefined {
+function baseOffset(type: Type, base: Type, seen = new Set<Type>()): number | "virtual" | undefined {
   if (!isRecord(type) || !isRecord(base) || !base.name || seen.has(type) || seen.size > 1000) return undefined;
   if (type.name === base.name) return 0;
   seen.add(type);
@@ -188,4 +198,48 @@ export function textOf(object: TypedObject, most: number, depth = 0): Uint8Array
   const target = type.kind === "pointer" && type.language === "rust" && depth < MAX_NESTING && object.follow();
   if (target) return textOf(target, most, depth + 1);
   throw mismatch(type, "is no text");
+}
+
+/** The same object as another type. Between a class and its base, the address may change. */
+export function related(object: TypedObject, type: Type): TypedObject {
+  const up = baseOffset(object.type, type);
+  if (up !== undefined)
+    return (up === "virtual" ? (baseOf(object, type) ?? object) : object).at(up === "virtual" ? 0 : up, type);
+  const down = baseOffset(type, object.type) ?? 0;
+  if (down !== "virtual") return object.at(-down, type);
+  const whole = baseOf(dynamicObject(object), type);
+  if (whole) return whole;
+  throw mismatch(object.type, `is a virtual base, and the ${spell(type)} around it was not found`);
+}
+
+/** At least one operand is a pointer. */
+export function pointerArithmetic(operator: Arithmetic, left: Scalar, right: Scalar, pointerSize: number): Scalar {
+  const [a, b] = [left.type, right.type];
+  if (a.kind === "pointer" && b.kind === "pointer" && operator === "-") {
+    const size = sizeOf(a.target());
+    if (size !== sizeOf(b.target()) || size === 0) throw mismatch(b, `cannot be taken from one of ${spell(a)}`);
+    const bytes = BigInt.asIntN(a.size * 8, integerOf(left) - integerOf(right));
+    return { type: baseType("long", pointerSize) ?? INT, value: bytes / BigInt(size) };
+  }
+  if (a.kind !== "pointer" && operator === "+") return pointerArithmetic(operator, right, left, pointerSize);
+  if (a.kind !== "pointer" || b.kind === "pointer" || (operator !== "+" && operator !== "-")) {
+    throw invalidArgument(`A pointer cannot take ${operator}`, "Cast it, as in (long)p");
+  }
+  const bytes = integerOf(right) * BigInt(sizeOf(a.target()));
+  return convert({ type: a, value: integerOf(left) + (operator === "+" ? bytes : -bytes) }, a);
+}
+
+/** Whether it may be a container, a smart pointer or a Rust enum. */
+export const mayHoldMore = (type: Type): boolean =>
+  type.language === "rust"
+    ? /[<&(]|^(alloc|std|core)::/.test(spell(type) + type.name) || ("variants" in type && !!type.variants?.())
+    : /^(std|__gnu_cxx)::/.test(type.name);
+
+/** A smart pointer counts as its address, and an atomic or a cell as its value. */
+export function heldScalar(object: TypedObject, pointerSize: number): TypedObject | Scalar | undefined {
+  const container = containerOf(object);
+  if (container?.kind === "pointer") return pointer(container.target?.type ?? VOID, container.address, pointerSize);
+  // An optional is true if it holds anything, even 0, so it must say which is meant.
+  if (container?.kind !== "wrapper" || /^std::(optional|variant)</.test(object.type.name)) return undefined;
+  return container.value;
 }

@@ -8,9 +8,10 @@ import { ToolError } from "../../support/errors";
 import { isSecretName, isSecretValue } from "../../support/secrets/names";
 import { HIDDEN } from "../../support/secrets/redaction";
 import { integerOf } from "./arithmetic";
-import { dottedName, Evaluator, type Options, type Scope } from "./evaluate";
+import { Evaluator, type Options } from "./evaluate";
 import { isRecord, textOf } from "./objects";
 import { type Expression, type IsType, parseExpression, partsOf } from "./parse";
+import { dottedName, type Scope } from "./scope";
 
 export const ARGUMENTS: readonly string[] = SYSTEM_V.integerRegisters.map((_, at) => `arg${at + 1}`);
 

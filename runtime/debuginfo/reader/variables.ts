@@ -1,5 +1,3 @@
-// Answers queries about a module's variables, types and calls.
-import { LRUCache } from "lru-cache";
 import { Attribute } from "../../../native/libdw/libdw-attribute";
 import type { Entry } from "../../../native/libdw/libdw-entry";
 import type { DwarfFile } from "../../../native/libdw/libdw-file";
@@ -19,67 +17,18 @@ import {
   type TypeRecord,
   type VariableRecord,
 } from "../records";
-import { ATTRIBUTE, covers, declarationOf, MOST_REFERENCES, symbolOf, TAG } from "./entries";
+import { BLOCKS, hasCode, MOST_NESTING, ownVariables, PLAIN_BLOCKS, scopesAt, VARIABLES, variablesOf } from "./blocks";
+import { CallSites } from "./call-sites";
+import { ATTRIBUTE, declarationOf, MOST_REFERENCES, TAG } from "./entries";
 import { constantLocation, integerTypeOf, LocationReader, step } from "./locations";
-import { ANONYMOUS, NameIndex, Names, normalName, splitName, TYPE_TAGS, VALUE_TAGS } from "./names";
+import { NameSearch } from "./name-search";
+import { Names, TYPE_TAGS, VALUE_TAGS } from "./names";
 import { nameOf, TypeReader } from "./types";
 import { prologueEnd, type Unit } from "./unit";
 
-const BLOCKS = new Set<number>([TAG.block, TAG.inlined]);
-const PLAIN_BLOCKS = new Set<number>([TAG.block]);
-const VARIABLES = new Set<number>([TAG.parameter, TAG.variable, TAG.constant, TAG.parameterPack]);
-const CALLS = new Set<number>([...BLOCKS, TAG.callSite, TAG.oldCallSite]);
-const CALL_PARAMETERS = new Set<number>([TAG.callParameter, TAG.oldCallParameter]);
 const ANY_TYPE = new Set<number>([...TYPE_TAGS, TAG.namespace, TAG.importedUnit, TAG.pointer]);
-const LISTS_TAIL_CALLS = [ATTRIBUTE.allCalls, ATTRIBUTE.allTailCalls, ATTRIBUTE.oldAllCalls, ATTRIBUTE.oldAllTailCalls];
-const MOST_NESTING = 512;
 /** Layouts that are sent before they are asked for, with one answer. */
 const MOST_UNASKED = 2000;
-
-/** The blocks and inlined calls that hold an address, outermost first. */
-function blocksAt(parent: Entry, address: number, depth = 0): Entry[] {
-  for (const entry of depth < MOST_NESTING ? parent.children(BLOCKS) : []) {
-    const ranges = entry.ranges();
-    if (ranges.length > 0 && !covers(ranges, address)) continue;
-    const inner = blocksAt(entry, address, depth + 1);
-    if (ranges.length > 0) return [entry, ...inner];
-    if (inner.length > 0) return inner;
-  }
-  return [];
-}
-
-/** For each function at an address, innermost first: its blocks, innermost first, and last the function itself. */
-function scopesAt(code: Entry, address: number): Entry[][] {
-  const scopes = [[code]];
-  for (const block of blocksAt(code, address)) {
-    if (block.tag === TAG.inlined) scopes.unshift([block]);
-    else scopes[0]?.unshift(block);
-  }
-  return scopes;
-}
-
-const hasCode = (block: Entry): boolean => block.has(ATTRIBUTE.lowPc) || block.has(ATTRIBUTE.ranges);
-
-const ownVariables = (block: Entry): Entry[] =>
-  block.children(VARIABLES).flatMap((one) => (one.tag === TAG.parameterPack ? one.children(VARIABLES) : one));
-
-/** In the order of the source, with those that only the abstract instance mentions. */
-function variablesOf(block: Entry, depth = 0): Entry[] {
-  const own = ownVariables(block);
-  const origin = depth < MOST_REFERENCES && block.reference(ATTRIBUTE.abstractOrigin);
-  if (!origin || origin.tag === TAG.inlined) return own;
-  // clang may put the instance of a variable in a block that the abstract instance does not have.
-  const nested = block.children(PLAIN_BLOCKS).flatMap(ownVariables);
-  const elsewhere = new Set(nested.map((one) => declarationOf(one).key));
-  const concrete = new Map(own.map((one) => [declarationOf(one).key, one]));
-  const declared = variablesOf(origin, depth + 1).flatMap((one) => {
-    const { key } = declarationOf(one);
-    const instance = concrete.get(key);
-    concrete.delete(key);
-    return instance ?? (elsewhere.has(key) ? [] : one);
-  });
-  return [...declared, ...concrete.values()];
-}
 
 const isStatic = (location: Location): boolean =>
   location.at(-1)?.code === OP.threadLocal || (location.length === 1 && location[0]?.code === OP.address);
@@ -87,9 +36,8 @@ const isStatic = (location: Location): boolean =>
 export class VariableReader implements Lookups {
   private readonly names: Names;
   private readonly types: TypeReader;
-  private readonly unitIndexes = new LRUCache<number, NameIndex>({ max: 16 });
-  private readonly calls = new LRUCache<number, Entry[]>({ max: 256 });
-  private moduleIndex: NameIndex | undefined;
+  private readonly search: NameSearch;
+  private readonly calls: CallSites;
   private vtables: Map<number, EntryId[]> | undefined;
   private sent = { types: new Map<EntryId, TypeRecord>(), layouts: new Map<EntryId, Layout>() };
 
@@ -99,6 +47,8 @@ export class VariableReader implements Lookups {
   ) {
     this.names = new Names(file);
     this.types = new TypeReader(file, this.names);
+    this.search = new NameSearch(file, this.names, unitAt);
+    this.calls = new CallSites(file, unitAt);
   }
 
   answer(queries: readonly Query[]): Facts {
@@ -185,7 +135,7 @@ export class VariableReader implements Lookups {
 
   variable(query: NameQuery): VariableRecord[] {
     const locations = new LocationReader(this.file, query.address ?? 0);
-    const found = this.search(query, VALUE_TAGS).map((entry): VariableRecord => {
+    const found = this.search.find(query, VALUE_TAGS).map((entry): VariableRecord => {
       const name = this.names.qualified(entry);
       const owner = entry.tag === TAG.enumerator && this.names.parentsOf(entry).at(-1);
       if (owner) {
@@ -213,7 +163,7 @@ export class VariableReader implements Lookups {
   type(query: NameQuery): EntryId[] {
     const [, keyword, name = ""] = /^(?:(struct|class|union|enum) +)?(.*)$/s.exec(query.name.trim()) ?? [];
     const tags = keyword ? new Set([...TYPE_TAGS].filter((tag) => tag !== TAG.typedef && tag !== TAG.base)) : TYPE_TAGS;
-    const found = this.search({ ...query, name }, tags);
+    const found = this.search.find({ ...query, name }, tags);
     const typedefs = found.filter(({ tag }) => tag === TAG.typedef);
     const distinct = Map.groupBy(typedefs.length > 0 ? typedefs : found, (entry) =>
       this.outline(this.file.idOf(entry)),
@@ -249,20 +199,11 @@ export class VariableReader implements Lookups {
   }
 
   call(returnAddress: number): CallRecord | undefined {
-    const code = this.unitAt(returnAddress - 1)?.functionAt(returnAddress - 1);
-    const returnsHere = (site: Entry): boolean =>
-      (Attribute.of(site, ATTRIBUTE.returnPc) ?? Attribute.of(site, ATTRIBUTE.lowPc))?.address() ===
-      BigInt(returnAddress);
-    const site = code && this.callsIn(code.entry).find((one) => returnsHere(one) && !isTailCall(one));
-    return site && this.describeCall(site, returnAddress - 1);
+    return this.calls.call(returnAddress);
   }
 
   tailCalls(entry: number): CallRecord[] | undefined {
-    const code = this.unitAt(entry)?.functionAt(entry);
-    if (code?.ranges[0]?.[0] !== entry || !LISTS_TAIL_CALLS.some((name) => code.entry.has(name))) return undefined;
-    return this.callsIn(code.entry)
-      .filter(isTailCall)
-      .map((site) => this.describeCall(site, entry));
+    return this.calls.tailCalls(entry);
   }
 
   private findVtables(): Map<number, EntryId[]> {
@@ -278,38 +219,6 @@ export class VariableReader implements Lookups {
       }
     }
     return found;
-  }
-
-  private callsIn(code: Entry): Entry[] {
-    const within = (parent: Entry, depth: number): Entry[] =>
-      parent
-        .children(CALLS)
-        .flatMap((one) => (!BLOCKS.has(one.tag) ? one : depth < MOST_NESTING ? within(one, depth + 1) : []));
-    const calls = this.calls.get(code.key) ?? within(code, 0);
-    this.calls.set(code.key, calls);
-    return calls;
-  }
-
-  private describeCall(site: Entry, address: number): CallRecord {
-    const locations = new LocationReader(this.file, address);
-    const callee = site.reference(ATTRIBUTE.callOrigin) ?? site.reference(ATTRIBUTE.abstractOrigin);
-    const computed = Attribute.of(site, ATTRIBUTE.callTarget) ?? Attribute.of(site, ATTRIBUTE.oldCallTarget);
-    return {
-      target: callee
-        ? (callee.ranges()[0]?.[0] ?? symbolOf(callee) ?? callee.name)
-        : computed && locations.expression(computed),
-      arguments: site.children(CALL_PARAMETERS).map((one) => {
-        const [place, more] = locations.expression(Attribute.of(one, ATTRIBUTE.location));
-        const parameter = one.reference(ATTRIBUTE.callParameter) ?? one.reference(ATTRIBUTE.abstractOrigin);
-        return {
-          register: place?.code === OP.register && !more ? Number(place.first) : undefined,
-          parameter: parameter && this.file.idOf(declarationOf(parameter)),
-          value: locations.expression(
-            Attribute.of(one, ATTRIBUTE.callValue) ?? Attribute.of(one, ATTRIBUTE.oldCallValue),
-          ),
-        };
-      }),
-    };
   }
 
   private local(entry: Entry, locations: LocationReader, parameters: readonly Entry[]): VariableRecord[] {
@@ -338,55 +247,6 @@ export class VariableReader implements Lookups {
         position: position < 0 ? undefined : position,
       },
     ];
-  }
-
-  /** From an address: its blocks, then its unit and the module, each from the function's own namespace outwards. */
-  private search({ name, address, inlined = 0 }: NameQuery, tags: ReadonlySet<number>): Entry[] {
-    const parts = splitName(name);
-    const last = parts.pop() ?? "";
-    const isAbsolute = parts[0] === "";
-    const unit = address === undefined ? undefined : this.unitAt(address);
-    const code = address === undefined || isAbsolute ? undefined : unit?.functionAt(address);
-    const blocks = (code && address !== undefined && scopesAt(code.entry, address)[inlined]) || [];
-    const among = (index: NameIndex): Entry[] => [...index.find(last)].filter(({ tag }) => tags.has(tag));
-    for (const block of parts.length === 0 ? blocks : []) {
-      const found = among(new NameIndex(this.file, [block, declarationOf(block)])).filter(
-        ({ tag }) => tag !== TAG.variable,
-      );
-      if (found.length > 0) return found.slice(0, 1);
-    }
-    // Inline and anonymous namespaces need not be written.
-    const plain = (path: readonly string[]): string =>
-      path
-        .filter((part) => part !== ANONYMOUS && !/^(__cxx11|__1|_V2|)$/.test(part))
-        .map((part) => `${normalName(part)}::`)
-        .join("");
-    const pathsOf = (entries: Entry[]): Map<string, Entry[]> =>
-      Map.groupBy(entries, (entry) => plain(this.names.pathOf(entry)));
-    const owner = blocks.at(-1);
-    const context = owner ? this.names.pathOf(owner) : [];
-    // Rust puts what a function declares in a namespace of the function's name.
-    if (owner && this.names.languageOf(owner) === "rust") context.push(owner.name.replace(/<.*/s, ""));
-    const near = pathsOf(unit ? among(this.indexOf(unit.entry)) : []);
-    let far: Map<string, Entry[]> | undefined;
-    for (let length = context.length; length >= 0; length--) {
-      const wanted = plain([...context.slice(0, length), ...parts]);
-      const local = near.get(wanted);
-      if (local) return local;
-      this.moduleIndex ??= new NameIndex(this.file, [...this.file.units(), ...this.file.units("shared")]);
-      far ??= pathsOf(among(this.moduleIndex));
-      const found = far.get(wanted);
-      if (found) return found;
-    }
-    // As after `using namespace`.
-    const ending = `::${plain(parts)}`;
-    return isAbsolute ? [] : [...(far ?? [])].flatMap(([path, entries]) => (path.endsWith(ending) ? entries : []));
-  }
-
-  private indexOf(unit: Entry): NameIndex {
-    const index = this.unitIndexes.get(unit.key) ?? new NameIndex(this.file, [unit]);
-    this.unitIndexes.set(unit.key, index);
-    return index;
   }
 
   /** Equal for the copies of one type that each unit has. */
@@ -426,5 +286,3 @@ export class VariableReader implements Lookups {
     this.send(variants?.discriminant?.type ?? 0, false);
   }
 }
-
-const isTailCall = (site: Entry): boolean => site.has(ATTRIBUTE.tailCall) || site.has(ATTRIBUTE.oldTailCall);

@@ -6,7 +6,7 @@ import type { AddressSpace } from "../../memory/address-space";
 import { MissingValue, Program, TypedObject } from "../../memory/object";
 import type { Type } from "../../memory/types";
 import { INT } from "../expression/arithmetic";
-import type { Scope } from "../expression/evaluate";
+import type { Scope } from "../expression/scope";
 import { RESERVED, type Script } from "../expression/script";
 import { type FunctionRecord, type Language, type NameQuery, OP, type VariableRecord } from "../records";
 import { cfaOf, RegisterState } from "../rules";

@@ -3,8 +3,9 @@ import { MissingValue, type TypedObject, UnreadableMemory } from "../../memory/o
 import { spell } from "../../memory/types";
 import { didYouMean, type ToolError } from "../../support/errors";
 import { addressOf } from "../../symbols/symbols";
-import { Evaluator, isTypeIn, type Scope, type Value } from "../expression/evaluate";
+import { Evaluator, type Value } from "../expression/evaluate";
 import { type Expression, parseExpression } from "../expression/parse";
+import { isTypeIn, type Scope } from "../expression/scope";
 import type { FrameScope } from "./scope";
 
 export function scopeOfFrame(frame: FrameScope): Scope {

@@ -10,8 +10,8 @@ import { decodeText } from "../../memory/values";
 import { didYouMean, invalidArgument, quoted, ToolError } from "../../support/errors";
 import { isSecretName, isSecretValue } from "../../support/secrets/names";
 import { HIDDEN, redactionNotice, redactText } from "../../support/secrets/redaction";
-import { resolveType } from "../expression/evaluate";
 import { parseTypeName } from "../expression/parse";
+import { resolveType } from "../expression/scope";
 import { DEFAULT_DEPTH, Formatter, whyMissing } from "./format";
 import type { DebugProgram } from "./program";
 
