@@ -13,7 +13,7 @@ import type { Evidence, FaultingInstruction, Verdict } from "./analysis/evidence
 import { blameIn, spellOtherSide } from "./analysis/scripts";
 import { isBlocked, waitsOnFutex } from "./analysis/waits";
 import { type Examination, handledSignal, interruptions, type ThreadPoint, underHandlers } from "./context";
-import { examineFrame, mendLines } from "./guilty-frame";
+import { correctLines, examineFrame } from "./guilty-frame";
 import { CrashedHeap } from "./heap-evidence";
 import { lastWordsOf } from "./last-words";
 import { examineWaits, idOf } from "./waiting";
@@ -133,7 +133,7 @@ export async function reportCrash(
     debugInfo.stacks(target, [thread], { maxFrames: limits.crash_frames }, call),
     target.arch.loadDecoder().then(() => crash.faultAddress !== undefined && heap.prefetch()),
   ]);
-  const frames = await mendLines(examination, stack?.frames ?? []);
+  const frames = await correctLines(examination, stack?.frames ?? []);
   const now = { ...thread, frames };
   const [{ faultAddress, origin, ...verdict }, context] = await findCause(examination, crash, now);
   // A watchdog ends a program that hangs, and the thread that happens to get its signal is not to blame.

@@ -18,7 +18,10 @@ export interface GuiltyFrame {
  * After an inlined call that left no code, such as `operator->`, the last statement is still the callee's. A line in a
  * system header would pass the blame to the caller, so such a frame gets the line of the instruction itself.
  */
-export async function mendLines({ target, debugInfo, call }: Examination, frames: readonly Frame[]): Promise<Frame[]> {
+export async function correctLines(
+  { target, debugInfo, call }: Examination,
+  frames: readonly Frame[],
+): Promise<Frame[]> {
   const stale = frames.filter((frame, at) => !frames[at - 1]?.inlined && mayHaveStaleLine(frame));
   const addresses = stale.map(({ physical, address }) => physical?.instruction ?? address);
   const places = stale.length > 0 ? await debugInfo.locate(target, addresses, call) : [];

@@ -151,7 +151,7 @@ export interface VariableRecord {
 }
 
 /** A function, or a call that was inlined, at one instruction. */
-export interface ScopeRecord {
+interface ScopeRecord {
   /** Arguments in order, then locals from the innermost block outwards. */
   readonly variables: readonly VariableRecord[];
 }

@@ -20,7 +20,7 @@ const HEAP_ALIGNMENTS = [64n << 20n, 8n << 20n, 4n << 30n];
 const DEFAULT_MMAP_MAX = 65536;
 const MOST_DATA_BYTES = 16n << 20n;
 
-export interface Arena {
+interface Arena {
   readonly address: bigint;
   readonly isLocked: boolean;
   readonly areas: readonly Area[];
@@ -61,7 +61,7 @@ const isLibc = (path: string): boolean => /(^|\/)libc(-[\d.]+)?\.so[^/]*$/.test(
 export const isAnonymous = ({ path, perms }: Region): boolean => perms[3] === "p" && /^$|^\[(heap\]|anon:)/.test(path);
 
 /** libc, or a static program. */
-export function libcOf({ symbols }: Target): Module | undefined {
+function libcOf({ symbols }: Target): Module | undefined {
   const modules = symbols.modules();
   return (
     modules.find(({ path }) => isLibc(path)) ??

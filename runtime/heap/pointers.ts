@@ -1,7 +1,6 @@
 // What the pointer at some offset in a type points to, and whether a block can be that.
-import { pointerTo, spell, type Type, VOID } from "../memory/types";
+import { MAX_NESTING, pointerTo, spell, type Type, VOID } from "../memory/types";
 
-const MOST_NESTING = 32;
 export const WORD = 8;
 /** malloc rounds a size up by less than this. */
 const SLACK = 32;
@@ -87,7 +86,7 @@ function shortened(type: Type): string {
 /** The pointer that lies `offset` bytes into a value. Of a union's members or an enum's variants, only one may fit. */
 export function pointerIn(type: Type, offset: number, depth = 0): Pointer | undefined {
   if (type.kind === "pointer") return offset === 0 ? { path: "", target: type.target() } : undefined;
-  if (depth > MOST_NESTING) return undefined;
+  if (depth > MAX_NESTING) return undefined;
   if (type.kind === "array") {
     const item = type.item();
     const inner = item.size > 0 ? pointerIn(item, offset % item.size, depth + 1) : undefined;
@@ -113,7 +112,7 @@ export function pointerIn(type: Type, offset: number, depth = 0): Pointer | unde
 
 /** Whether the word at `offset` is declared as a pointer, if only by one member of a union. */
 function mayPointAt(type: Type, offset: number, depth = 0): boolean {
-  if (depth > MOST_NESTING) return true;
+  if (depth > MAX_NESTING) return true;
   if (type.kind === "array") {
     const item = type.item();
     const isWithin = type.length === 0 || offset + WORD <= type.size;

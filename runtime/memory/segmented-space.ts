@@ -14,7 +14,7 @@ import {
 } from "./address-space";
 import type { StoredFile } from "./stored-files";
 
-export type Backing =
+type Backing =
   | { readonly kind: "file"; readonly file: Pick<StoredFile, "descriptor">; readonly offset: number }
   | { readonly kind: "zeroes" }
   | { readonly kind: "missing"; readonly reason: FaultReason; readonly detail?: string };

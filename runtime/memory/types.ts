@@ -24,7 +24,7 @@ export interface Member {
   type(): Type;
 }
 
-export interface BaseClass {
+interface BaseClass {
   /** Of a virtual base, where its offset is kept, from where the object's vtable pointer points. */
   readonly offset: number;
   readonly isVirtual?: boolean;
@@ -32,7 +32,7 @@ export interface BaseClass {
 }
 
 /** Those of a pack come one by one. */
-export interface TemplateArgument {
+interface TemplateArgument {
   readonly name: string;
   /** Set if it is a number, and not a type. */
   readonly value?: bigint;
@@ -40,7 +40,7 @@ export interface TemplateArgument {
 }
 
 /** The alternatives of a Rust enum. The one without a `value` holds when no other does. */
-export interface Variants {
+interface Variants {
   readonly discriminant?: Member;
   readonly cases: readonly { readonly value?: bigint; readonly member: Member }[];
 }

@@ -20,7 +20,7 @@ export function fromJson(value: unknown): ScriptValue {
   return isRecord(value) ? mapMembers(value, fromJson) : undefined;
 }
 
-export const wide = (value: unknown): ScriptValue => parseInteger(value) ?? fromJson(value);
+const wide = (value: unknown): ScriptValue => parseInteger(value) ?? fromJson(value);
 
 /** A value that was read from memory as `shape`: a type's name, or a struct's fields. */
 export function fromTyped(value: unknown, shape: unknown): ScriptValue {

@@ -14,13 +14,12 @@ export interface Element {
   readonly children: Element[];
 }
 
-export const ROOT = "valgrindoutput";
+const ROOT = "valgrindoutput";
 
-export const childOf = (element: Element | undefined, name: string): Element | undefined =>
+const childOf = (element: Element | undefined, name: string): Element | undefined =>
   element?.children.find((child) => child.name === name);
 
-export const textOf = (element: Element | undefined, name: string): string | undefined =>
-  childOf(element, name)?.text.trim();
+const textOf = (element: Element | undefined, name: string): string | undefined => childOf(element, name)?.text.trim();
 
 function integerOf(element: Element | undefined, name: string): number | undefined {
   const value = Number(textOf(element, name)?.replaceAll(",", "") || Number.NaN);

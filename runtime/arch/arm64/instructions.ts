@@ -15,7 +15,7 @@ import {
   wholeRegister,
 } from "./operands";
 
-export const INSTRUCTION_BYTES = 4;
+const INSTRUCTION_BYTES = 4;
 const MOST_CASES = 4096;
 
 export const loadDecoder = (): Promise<typeof Capstone> => import("./capstone");

@@ -5,7 +5,7 @@ import { type Access, type Evidence, isAborting, isRaising, type Verdict } from 
 import { explainCode, explainMach } from "./exceptions";
 import { busError, pageFault, protectionFault, stackOverflow } from "./memory-fault";
 
-export const SI_KERNEL = 0x80;
+const SI_KERNEL = 0x80;
 /** SI_USER, SI_QUEUE and SI_TKILL. */
 export const SENT_BY_PROCESS = [0, -1, -6];
 const FPE_INTDIV = 1;

@@ -51,7 +51,7 @@ const wordsOf =
     memory.readUnsigned(address, 8);
 
 /** The tid in the thread descriptor at an address, if one is there. That of a thread that has exited is 0. */
-export function idInDescriptor(memory: Memory, descriptor: bigint | undefined): number | undefined {
+function idInDescriptor(memory: Memory, descriptor: bigint | undefined): number | undefined {
   const layout = memory.arch.threadDescriptor;
   if (!descriptor || !layout?.isAt(wordsOf(memory), descriptor)) return undefined;
   return readInts(memory, descriptor + layout.tidOffset, 1)?.[0];

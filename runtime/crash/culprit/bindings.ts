@@ -3,7 +3,7 @@ import { type Location, OP } from "../../debuginfo/records";
 import { littleEndian } from "../../memory/values";
 import { constantTerm, isConstant, plus, type State, type Term } from "./terms";
 
-export interface Surroundings {
+interface FrameContext {
   readonly registerNames: readonly string[];
   readonly state: State;
   /** At the function's start. */
@@ -31,24 +31,24 @@ function combine(code: number, left: Term, right: Term): Term | undefined {
 }
 
 /** Nothing unless it is a sum of registers and constants. */
-function evaluate(location: Location, around: Surroundings): Omit<Piece, "offset"> | undefined {
+function evaluate(location: Location, context: FrameContext): Omit<Piece, "offset"> | undefined {
   const stack: Term[] = [];
   let isInMemory = true;
   for (const { code, first, second, bytes, inner } of location) {
     const offsetBy = (term: Term | undefined, by: bigint): Term | undefined => term && plus(term, constantTerm(by));
-    const register = (): Term | undefined => around.state.get(around.registerNames[Number(first)] ?? "");
-    const { cfa, entry, frameBase } = around;
+    const register = (): Term | undefined => context.state.get(context.registerNames[Number(first)] ?? "");
+    const { cfa, entry, frameBase } = context;
     let next: Term | undefined;
     if (code === OP.register || code === OP.stackValue || code === OP.implicitValue) isInMemory = false;
     if (code === OP.stackValue) continue;
     if (code === OP.register) next = register();
     else if (code === OP.baseRegister) next = offsetBy(register(), second);
     else if (code === OP.constant) next = constantTerm(first);
-    else if (code === OP.address) next = constantTerm(first + around.bias);
+    else if (code === OP.address) next = constantTerm(first + context.bias);
     else if (code === OP.implicitValue) next = bytes && constantTerm(littleEndian(bytes.subarray(0, 8)));
     else if (code === OP.frameAddress) next = cfa === undefined ? undefined : constantTerm(cfa);
-    else if (code === OP.frameBase) next = offsetBy(evaluate(frameBase, { ...around, frameBase: [] })?.term, first);
-    else if (code === OP.entryValue) next = entry && inner && evaluate(inner, { ...around, state: entry })?.term;
+    else if (code === OP.frameBase) next = offsetBy(evaluate(frameBase, { ...context, frameBase: [] })?.term, first);
+    else if (code === OP.entryValue) next = entry && inner && evaluate(inner, { ...context, state: entry })?.term;
     else if (code === OP.plusConstant) next = offsetBy(stack.pop(), first);
     else {
       const [right, left] = [stack.pop(), stack.pop()];
@@ -61,12 +61,12 @@ function evaluate(location: Location, around: Surroundings): Omit<Piece, "offset
   return term && { term, isInMemory };
 }
 
-export function piecesOf(location: Location, around: Surroundings): Piece[] {
+export function piecesOf(location: Location, context: FrameContext): Piece[] {
   if (location.some(({ code }) => code === OP.bitPiece)) return [];
   const pieces: Piece[] = [];
   let [start, offset] = [0, 0];
   const add = (end: number, size?: number): void => {
-    const found = evaluate(location.slice(start, end), around);
+    const found = evaluate(location.slice(start, end), context);
     if (found) pieces.push({ ...found, offset, size });
     [start, offset] = [end + 1, offset + (size ?? 0)];
   };

@@ -58,7 +58,7 @@ export interface Parameter extends Scalar {
   readonly text?: number;
 }
 
-export interface Signature {
+interface Signature {
   readonly text: string;
   /** Those whose place is known. */
   readonly parameters: readonly Parameter[];

@@ -3,7 +3,7 @@
 import { quoted, ToolError } from "../../support/errors";
 
 const READ_TYPES = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "ptr"] as const;
-export type ReadType = (typeof READ_TYPES)[number];
+type ReadType = (typeof READ_TYPES)[number];
 
 /** From the loosest to the tightest, as in C. `@` is where gdb has it. */
 const LEVELS = [
@@ -22,7 +22,7 @@ const LEVELS = [
 export type Operator = (typeof LEVELS)[number][number];
 
 const UNARY = ["-", "+", "!", "~", "*", "&"] as const;
-export type UnaryOperator = (typeof UNARY)[number];
+type UnaryOperator = (typeof UNARY)[number];
 
 /** `int *[3]` has one pointer and a length, and `int (*)[3]` also has an outer pointer. */
 export interface TypeName {

@@ -75,7 +75,7 @@ export function walkSaved(runtime: GoRuntime, goroutine: Goroutine, most: number
   return end();
 }
 
-export const physicalFramesOf = ({ cursors }: Walked): PhysicalFrame[] =>
+const physicalFramesOf = ({ cursors }: Walked): PhysicalFrame[] =>
   cursors.map((cursor) => ({
     address: BigInt(cursor.pc),
     instruction: BigInt(instructionOf(cursor)),

@@ -68,8 +68,7 @@ export class InstanceIndex {
       let list = lists.get(origin);
       if (list) return list;
       const name = lastIdentifier(entry.text(ATTRIBUTE.name) ?? "");
-      list = this.byName.get(name) ?? [];
-      this.byName.set(name, list);
+      list = this.byName.getOrInsert(name, []);
       lists.set(origin, list);
       return list;
     };

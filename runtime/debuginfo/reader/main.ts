@@ -29,7 +29,7 @@ function inflate(fd: number): Uint8Array | undefined {
 }
 
 /** Answers questions about one module. */
-export class ModuleInfo implements Questions, Disposable {
+class ModuleInfo implements Questions, Disposable {
   private readonly file: DwarfFile;
   private readonly units = new Map<number, Unit>();
   private readonly knownPlaces = new LRUCache<number, LinkedPlace>({

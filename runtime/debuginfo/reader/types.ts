@@ -56,7 +56,7 @@ export function nameOf(entry: Entry): string {
 }
 
 /** In a type unit's stead, a unit may hold a stub that names it. */
-export function typeEntryOf(owner: Entry): Entry | undefined {
+function typeEntryOf(owner: Entry): Entry | undefined {
   const type = owner.inheritedReference(ATTRIBUTE.type);
   if (!type && owner.has(ATTRIBUTE.type)) throw new Error(LOST);
   return type?.reference(ATTRIBUTE.signature) ?? type;

@@ -19,7 +19,7 @@ import {
 const LOOK_BACK_ROWS = 64;
 
 /** The row that holds an address, and where the next begins. Code of no line counts with the line before it. */
-export function rowAt(table: LineTable, address: number): (LineRow & { readonly end: number }) | undefined {
+function rowAt(table: LineTable, address: number): (LineRow & { readonly end: number }) | undefined {
   const after = table.indexAfter(address);
   let index = after - 1;
   while (table.at(index)?.line === 0 && !table.at(index)?.endsSequence) index--;

@@ -215,7 +215,7 @@ export class VariableReader implements Lookups {
           entry.name.endsWith("{vtable}") && entry.reference(ATTRIBUTE.type)?.reference(ATTRIBUTE.containingType);
         const [place] = type ? locations.ofVariable(entry) : [];
         if (!type || place?.code !== OP.address) continue;
-        found.set(Number(place.first), [...(found.get(Number(place.first)) ?? []), this.file.idOf(type)]);
+        found.getOrInsert(Number(place.first), []).push(this.file.idOf(type));
       }
     }
     return found;

@@ -9,7 +9,7 @@ import type { Options } from "../expression/evaluate";
 import { isTypeIn } from "../expression/scope";
 import { holds, namesIn, parseScript, partsIn, partValue, type Script, shownBy } from "../expression/script";
 import { type FunctionRecord, OP, type Owner, type VariableRecord } from "../records";
-import { ANYWHERE, type Binding, type BoundPlace, type Code, type Moment, PlaceScope } from "./bindings";
+import { ANYWHERE, type Binding, type BoundPlace, type Code, PlaceScope, type ThreadContext } from "./bindings";
 import type { ModuleFacts } from "./facts";
 import { whyMissing } from "./format";
 import { type DebugProgram, eachLoaded } from "./program";
@@ -204,7 +204,7 @@ function rehearse(script: Script, scope: CheckScope): void {
   }
 }
 
-interface Surroundings {
+interface VisibleNames {
   readonly variables: readonly VariableRecord[];
   readonly facts?: ModuleFacts;
   readonly blindSpot?: ToolError;
@@ -219,9 +219,9 @@ class CheckScope extends PlaceScope {
   constructor(
     private readonly binder: Binder,
     private readonly bindings: BoundPlace,
-    private readonly around: Surroundings,
+    private readonly visible: VisibleNames,
   ) {
-    const moment: Moment = {
+    const context: ThreadContext = {
       arch: binder.debug.target.arch,
       space: ZEROES,
       register: (name) => (name === binder.debug.target.arch.sp ? 2n ** 30n : 2n ** 20n),
@@ -229,12 +229,12 @@ class CheckScope extends PlaceScope {
       reserved: () => 1n,
       symbol: (name) => binder.symbol(name),
     };
-    super(bindings, binder.debug.opened, moment);
+    super(bindings, binder.debug.opened, context);
   }
 
   override local(name: string): TypedObject | undefined {
     const { binder, bindings } = this;
-    const { variables, facts } = this.around;
+    const { variables, facts } = this.visible;
     const named = variables.filter((one) => one.name === name);
     const record = named.find(({ kind }) => kind !== "argument") ?? named[0];
     if (!record || !facts) return undefined;
@@ -248,35 +248,35 @@ class CheckScope extends PlaceScope {
 
   override global(name: string): TypedObject | undefined {
     const { binder, bindings } = this;
-    if (this.around.isLost) {
+    if (this.visible.isLost) {
       throw new ToolError(
         "unavailable",
         "The compiler has left no variables of the function here",
         "Build it with -O0",
       );
     }
-    const from = { module: this.around.facts, place: bindings.code?.query };
+    const from = { module: this.visible.facts, place: bindings.code?.query };
     const binding = binder.bind((thread) => binder.debug.findVariable(name, { ...from, thread }));
     if (binding) bindings.globals.set(name, binding);
     return this.noted(name, super.global(name));
   }
 
   override type(name: string): Type | undefined {
-    return this.binder.debug.findType(name, { module: this.around.facts, place: this.bindings.code?.query });
+    return this.binder.debug.findType(name, { module: this.visible.facts, place: this.bindings.code?.query });
   }
 
   namesType(name: string): boolean {
-    return this.binder.debug.namesType(name, { module: this.around.facts, place: this.bindings.code?.query });
+    return this.binder.debug.namesType(name, { module: this.visible.facts, place: this.bindings.code?.query });
   }
 
   blindSpot(): ToolError | undefined {
-    return this.around.blindSpot;
+    return this.visible.blindSpot;
   }
 
   hint(name: string): string {
     return didYouMean(
       name,
-      this.around.variables.map((one) => one.name),
+      this.visible.variables.map((one) => one.name),
     );
   }
 

@@ -64,7 +64,7 @@ const BLOCK_BYTES = 64;
 const LONGEST_ARRAY = 2 ** 31;
 
 /** A thread at a place. */
-export interface Moment {
+export interface ThreadContext {
   readonly arch: Arch;
   readonly space: AddressSpace;
   /** As the architecture names it. */
@@ -107,29 +107,29 @@ class HitMachine implements Machine {
   constructor(
     readonly program: Program,
     readonly bias: bigint,
-    private readonly moment: Moment,
+    private readonly context: ThreadContext,
     private readonly code: Code | undefined,
   ) {}
 
   register(number: number): bigint {
-    const { arch } = this.moment;
+    const { arch } = this.context;
     const name = arch.dwarf.names[number];
-    if (name !== undefined) return this.moment.register(name);
-    const vectors = this.moment.vectors();
+    if (name !== undefined) return this.context.register(name);
+    const vectors = this.context.vectors();
     const values = arch.vectors.named(number).map((one) => vectors[one]);
     return values.find((one) => one !== undefined) ?? missing("in a register that was not captured");
   }
 
   cfa(): bigint {
-    const { moment, code } = this;
+    const { context, code } = this;
     const operations = code?.rule?.frameAddress;
     const only = operations?.length === 1 ? operations[0] : undefined;
     // Nearly every rule is a register and an offset, for which fetching all the registers would double a hit's work.
     if (only?.[0] === OP.baseRegister)
       return BigInt.asUintN(this.program.addressBits, this.register(Number(only[1])) + only[2]);
     if (this.frameAddress === undefined && code?.rule) {
-      const state = new RegisterState(moment, { tid: 0, registers: {} });
-      const registers = moment.arch.dwarf.names.map((name) => moment.register(name));
+      const state = new RegisterState(context, { tid: 0, registers: {} });
+      const registers = context.arch.dwarf.names.map((name) => context.register(name));
       this.frameAddress = cfaOf(code.rule, state, registers);
     }
     return this.frameAddress ?? missing("the frame's address is not known");
@@ -141,7 +141,7 @@ class HitMachine implements Machine {
     const value = BigInt.asUintN(this.program.addressBits, compute(base, this));
     // clang names the frame pointer for the whole function, though at either end it is the caller's.
     const isFramePointer =
-      base[0]?.code === OP.register && Number(base[0].first) === this.moment.arch.dwarf.framePointer;
+      base[0]?.code === OP.register && Number(base[0].first) === this.context.arch.dwarf.framePointer;
     return isFramePointer && value >= this.cfa() ? missing("the function is starting or returning") : value;
   }
 
@@ -164,13 +164,13 @@ export class PlaceScope implements Scope {
   constructor(
     private readonly place: BoundPlace,
     private readonly modules: Modules,
-    private readonly moment: Moment,
+    private readonly context: ThreadContext,
   ) {
     const types = { named: (name: string): Type | undefined => this.type(name) };
     this.program = new Program({
-      space: moment.space,
+      space: context.space,
       types,
-      pointerSize: moment.arch.pointerSize,
+      pointerSize: context.arch.pointerSize,
       wording: WORDING,
       blockBytes: BLOCK_BYTES,
     });
@@ -181,7 +181,7 @@ export class PlaceScope implements Scope {
     const { code, locals, statics } = this.place;
     const [record, facts] = [locals.get(name), code && this.modules[code.module]];
     if (!record || !facts || !code) return this.bound(statics.get(name));
-    this.machine ??= new HitMachine(this.program, facts.bias, this.moment, code);
+    this.machine ??= new HitMachine(this.program, facts.bias, this.context, code);
     const { machine } = this;
     const lengths: Lengths = (bound) => {
       const location = facts.get("length", { bound, address: code.query.address });
@@ -209,28 +209,28 @@ export class PlaceScope implements Scope {
   }
 
   register(name: string): bigint | undefined {
-    return RESERVED.has(name) ? this.moment.reserved(name) : undefined;
+    return RESERVED.has(name) ? this.context.reserved(name) : undefined;
   }
 
   symbol(name: string): bigint | undefined {
-    return this.moment.symbol(name);
+    return this.context.symbol(name);
   }
 
   private bound(binding: Binding | undefined): TypedObject | undefined {
     if (!binding) return undefined;
-    const { program, moment } = this;
+    const { program, context } = this;
     const { record, address, isPerThread, module = -1 } = binding;
     const facts = this.modules[module];
     const type = facts && record ? facts.type(record.type) : INT;
-    const { threadPointer } = moment.arch;
+    const { threadPointer } = context.arch;
     if (address !== undefined) {
       return new TypedObject(
         program,
         type,
-        isPerThread && threadPointer ? address + moment.register(threadPointer) : address,
+        isPerThread && threadPointer ? address + context.register(threadPointer) : address,
       );
     }
     if (binding.missing || !facts || !record) return program.missing(type, binding.missing ?? OPTIMISED_OUT);
-    return objectAt(record.location, type, new HitMachine(program, facts.bias, moment, undefined));
+    return objectAt(record.location, type, new HitMachine(program, facts.bias, context, undefined));
   }
 }

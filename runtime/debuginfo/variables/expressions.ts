@@ -8,7 +8,7 @@ import { type Expression, parseExpression } from "../expression/parse";
 import { isTypeIn, type Scope } from "../expression/scope";
 import type { FrameScope } from "./scope";
 
-export function scopeOfFrame(frame: FrameScope): Scope {
+function scopeOfFrame(frame: FrameScope): Scope {
   const { arch, symbols } = frame.debug.target;
   const own = frame.variables();
   return {

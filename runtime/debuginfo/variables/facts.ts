@@ -19,7 +19,7 @@ export class DamagedDebugInfo extends ToolError {
 /** Gives the length of a variable-length array in one frame. */
 export type Lengths = (bound: EntryId) => number;
 
-interface Surroundings {
+interface TypeContext {
   readonly longDouble?: Arch["longDouble"];
   readonly pointerSize: number;
   /** The struct, union or enum of a name, if all its definitions agree. */
@@ -50,11 +50,11 @@ export class ModuleFacts {
     readonly name: string,
     /** What to add to a linked address. */
     readonly bias: bigint,
-    private readonly around: Surroundings,
+    private readonly context: TypeContext,
   ) {}
 
-  static restore({ name, bias, answers, records, layouts }: SavedFacts, around: Surroundings): ModuleFacts {
-    const facts = new ModuleFacts(name, bias, around);
+  static restore({ name, bias, answers, records, layouts }: SavedFacts, context: TypeContext): ModuleFacts {
+    const facts = new ModuleFacts(name, bias, context);
     for (const [key, answer] of answers) facts.answers.set(key, answer);
     facts.add({ answers: [], types: records, layouts });
     return facts;
@@ -129,7 +129,7 @@ export class ModuleFacts {
     lengths?: Lengths,
   ): Type {
     const { name, spelling, language, size = 0 } = record;
-    const { pointerSize } = this.around;
+    const { pointerSize } = this.context;
     const common = { name, spelling, language, size };
     switch (record.kind) {
       case "alias": {
@@ -139,14 +139,14 @@ export class ModuleFacts {
       case "integer":
         return { ...common, kind: "integer", signed: record.signed, isCharacter: record.isCharacter };
       case "float":
-        return { ...common, kind: "float", isQuad: this.around.longDouble === "quad" };
+        return { ...common, kind: "float", isQuad: this.context.longDouble === "quad" };
       case "boolean":
       case "opaque":
         return { ...common, kind: record.kind };
       case "function":
         return { ...common, kind: "opaque", isFunction: true };
       case "declared":
-        return { ...((isWhole && this.around.definition(name)) || { ...common, kind: "opaque" }), spelling };
+        return { ...((isWhole && this.context.definition(name)) || { ...common, kind: "opaque" }), spelling };
       case "pointer":
         return {
           ...common,
@@ -169,7 +169,7 @@ export class ModuleFacts {
           kind: "float",
           name: name.replace(/^complex /, ""),
           size: Math.floor(size / 2),
-          isQuad: this.around.longDouble === "quad",
+          isQuad: this.context.longDouble === "quad",
         };
         return { ...common, ...pairOf(["real", half], ["imag", half]) };
       }

@@ -25,7 +25,7 @@ const MOST_STEPS = 10_000;
 const VALUE_BYTES = 64;
 const MOST_PIECE_BYTES = 1 << 14;
 
-export function bytesOf(value: bigint, length: number): Uint8Array {
+function bytesOf(value: bigint, length: number): Uint8Array {
   const bytes = new Uint8Array(length);
   for (let [at, rest] = [0, value]; at < length && rest !== 0n; at++, rest >>= 8n) bytes[at] = Number(rest & 0xffn);
   return bytes;

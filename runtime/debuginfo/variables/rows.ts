@@ -48,7 +48,7 @@ export function shortTypeName(name: string): string {
   return short.length > LONGEST_TYPE ? `${short.slice(0, LONGEST_TYPE)}...` : short;
 }
 
-export const charactersAt = (depth: number): number =>
+const charactersAt = (depth: number): number =>
   Math.min(limits.variable_characters * 2 ** Math.max(0, depth - DEFAULT_DEPTH), limits.expression_characters);
 
 /** Makes one call's rows, and remembers whether it hid a secret. Use it inside `settle`, and call `warn` after. */

@@ -43,7 +43,7 @@ export type Container =
 /** Gives undefined if the type only shares the container's name. */
 export type Reader = (object: TypedObject) => Container | undefined;
 
-export class DamagedContainer extends MissingValue {
+class DamagedContainer extends MissingValue {
   constructor(sign: string) {
     super(`damaged or uninitialised: ${sign}`);
   }

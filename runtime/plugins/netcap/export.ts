@@ -13,7 +13,7 @@ import { type Connection, type Direction, isStream, NO_BYTES, type Packet, type 
 
 // The pcapng container: one section, and one interface of raw IP with times in microseconds.
 
-export interface Frame {
+interface Frame {
   readonly time: number;
   readonly bytes: Uint8Array;
   /** Bytes of the frame that were not captured. */
@@ -42,7 +42,7 @@ function block(type: number, fields: Uint8Array[], comment?: string): Buffer {
   return Buffer.concat([words(type, size), ...fields, ...options, words(size)]);
 }
 
-export function pcapng(frames: Iterable<Frame>, comment: string): Uint8Array {
+function pcapng(frames: Iterable<Frame>, comment: string): Uint8Array {
   const blocks = [
     block(BLOCK.section, [words(BYTE_ORDER_MAGIC, 1, 0xffffffff, 0xffffffff)], comment),
     block(BLOCK.interface, [words(LINKTYPE_RAW, 0)]),

@@ -1,7 +1,7 @@
 // What a recording holds, and how it is saved.
 import { createHash } from "node:crypto";
 
-export const PROTOCOLS = ["tcp", "udp", "unix_stream", "unix_datagram", "other"] as const;
+const PROTOCOLS = ["tcp", "udp", "unix_stream", "unix_datagram", "other"] as const;
 export const DIRECTIONS = ["send", "recv"] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
 export type Direction = (typeof DIRECTIONS)[number];

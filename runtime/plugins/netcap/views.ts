@@ -47,10 +47,10 @@ export function runsOf({ packets, connections }: Recording, wanted: (packet: Pac
   return runs;
 }
 
-export const bytesOf = ({ parts }: Run): Buffer => Buffer.concat(parts.map(({ packet }) => packet.data));
+const bytesOf = ({ parts }: Run): Buffer => Buffer.concat(parts.map(({ packet }) => packet.data));
 
 /** The gap that ends a run, if one does. It has no `length` if its size is unknown. */
-export function gapAfter({ parts, offset, size }: Run): { offset: number; length?: number } | undefined {
+function gapAfter({ parts, offset, size }: Run): { offset: number; length?: number } | undefined {
   const last = parts.at(-1)?.packet;
   if (!last || !hasGap(last)) return undefined;
   return { offset: offset + size, length: last.length === undefined ? undefined : last.length - last.data.length };

@@ -24,7 +24,7 @@ export type BuiltIn = (scope: RunningScope, ...args: ScriptValue[]) => ScriptVal
 
 const wrong = (what: string, next = "Correct the call"): ToolError => new ToolError("invalid_argument", what, next);
 
-export function checked<Value>(name: string, codec: z.ZodType<Value, unknown>, value: ScriptValue): Value {
+function checked<Value>(name: string, codec: z.ZodType<Value, unknown>, value: ScriptValue): Value {
   const parsed = codec.safeParse(value);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
@@ -54,7 +54,7 @@ function tableOf(name: string, value: ScriptValue): Arguments {
   throw wrong(`${name} takes one table of named arguments`, `Write ${name}{name = value}`);
 }
 
-export function bytesOf(name: string, value: ScriptValue): Uint8Array {
+function bytesOf(name: string, value: ScriptValue): Uint8Array {
   if (value instanceof Uint8Array) return value;
   if (typeof value === "string") return Buffer.from(value);
   throw wrong(`${name} must be a string`);
@@ -131,7 +131,7 @@ const onTarget =
   async (scope, at, ...args) =>
     (await memoryFor(scope, at)).read((target) => read(target, addressIn(target, at), ...args));
 
-export const READS: Readonly<Record<string, BuiltIn>> = {
+const READS: Readonly<Record<string, BuiltIn>> = {
   ...Object.fromEntries(Object.entries(FIXED_READS).map(([name, read]) => [name, onTarget(read)])),
   read_cstring: (scope, at, most) => readText(scope, "cstring", at, most),
   read_utf16: (scope, at, most) => readText(scope, "utf16", at, most),

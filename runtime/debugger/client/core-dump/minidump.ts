@@ -20,7 +20,7 @@ import type { CoreFormat } from "./write";
 const DUMP_RIGHTS = RIGHTS.query | RIGHTS.read | RIGHTS.suspend;
 
 /** The last line on stderr. */
-export type DumpOutcome = { readonly status: number } | Pick<ToolError, "code" | "what" | "next">;
+type DumpOutcome = { readonly status: number } | Pick<ToolError, "code" | "what" | "next">;
 
 function dump(pid: number, startTime: string): DumpOutcome {
   try {

@@ -14,7 +14,7 @@ import { Diverted, type StepContext, Walker } from "./walker";
 
 // Each returns how many inlined calls begin at the stop and have not been entered.
 
-export interface Arrival {
+interface Arrival {
   readonly hidden: number;
   readonly returnValue?: bigint;
 }
@@ -34,7 +34,7 @@ async function stepLine(walker: Walker, stride: "step" | "next", hidden: number)
   return { hidden: isMidLine ? await walk(walker, calls, lineOnReturn(walker.pc, arrival), stride) : 0 };
 }
 
-export async function finish(walker: Walker, hidden: number): Promise<Arrival> {
+async function finish(walker: Walker, hidden: number): Promise<Arrival> {
   const calls = new Calls(walker);
   const line = lineAt(await walker.locate(), hidden);
   if (line.scopes.length > 1) {

@@ -56,7 +56,7 @@ const STATUSES_PER_TURN = 256;
 const NEXT_HIT_MICROSECONDS = 100;
 
 /** Passes on what `waitpid` has to report. `busy` means that there is more, `alone` that nothing is left to report. */
-export function collectStatuses({ children, tracees }: TracerState): "busy" | "quiet" | "alone" {
+function collectStatuses({ children, tracees }: TracerState): "busy" | "quiet" | "alone" {
   function passOn(status: Stopped | Ended): void {
     if (status.kind === "stopped") tracees.onStopped(status);
     else {
@@ -134,7 +134,7 @@ function awaitTransfers(state: TracerState): void {
  * Ends the programs started by `run` with all their descendants, and lets every other process go. Returns what is
  * still to do once the server has been told not to wait.
  */
-export function cleanUp(state: TracerState): (() => void) | undefined {
+function cleanUp(state: TracerState): (() => void) | undefined {
   const deadline = performance.now() + CLEAN_UP_MS;
   for (const pid of state.children.runningPids()) killWithGroup(pid);
   for (const tracee of state.tracees.all()) tracee.detach();
@@ -151,7 +151,7 @@ export function cleanUp(state: TracerState): (() => void) | undefined {
   return hasTransfers(state) ? (): void => awaitTransfers(state) : undefined;
 }
 
-export const OPERATIONS: OperationTable<TracerState> = {
+const OPERATIONS: OperationTable<TracerState> = {
   ...CHILD_OPERATIONS,
   listChildren: immediate((request, state) => [...listChildren(request, state), ...listFollowed(state)]),
   findStepped: immediate(findStepped),

@@ -24,17 +24,17 @@ const SENT_BY_PROCESS = [0, -1, -6];
 /** The `si_code` of `int3`, and of a fault that has no address. */
 export const SI_KERNEL = 0x80;
 
-export const isFault = (signal: number, { code }: SignalInfo): boolean => code > 0 && FAULTS.includes(signal);
+const isFault = (signal: number, { code }: SignalInfo): boolean => code > 0 && FAULTS.includes(signal);
 
 /** Whether delivering the signal would end the process. */
-export function wouldKill(pid: number, tid: number, signal: number): boolean {
+function wouldKill(pid: number, tid: number, signal: number): boolean {
   if (HARMLESS_BY_DEFAULT.includes(signal)) return false;
   const { SigCgt = "0", SigIgn = "0" } = readStatus(pid, tid) ?? {};
   return (((BigInt(`0x${SigCgt}`) | BigInt(`0x${SigIgn}`)) >> BigInt(signal - 1)) & 1n) === 0n;
 }
 
 /** Whether the signal neither ends the process nor runs a handler. */
-export function isIgnored(pid: number, tid: number, signal: number): boolean {
+function isIgnored(pid: number, tid: number, signal: number): boolean {
   const isCaught = (BigInt(`0x${readStatus(pid, tid)?.SigCgt ?? 0}`) >> BigInt(signal - 1)) & 1n;
   return !isCaught && !wouldKill(pid, tid, signal);
 }
@@ -52,7 +52,7 @@ export function crashOf(tid: number, signal: number, info: SignalInfo): Crash {
 /** CLD_KILLED and CLD_DUMPED. */
 const CHILD_WAS_KILLED = [2, 3];
 
-export function crashedChildIn(signal: number, { code, senderPid, status }: SignalInfo): CrashedChild | undefined {
+function crashedChildIn(signal: number, { code, senderPid, status }: SignalInfo): CrashedChild | undefined {
   const hasCrashed = signal === SIGCHLD && CHILD_WAS_KILLED.includes(code) && [...FAULTS, SIGABRT].includes(status);
   return hasCrashed ? { pid: senderPid, signal: signalName(status) } : undefined;
 }

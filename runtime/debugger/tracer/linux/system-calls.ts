@@ -13,7 +13,7 @@ export const RESTART_CODES = [512n, 513n, ERESTARTNOHAND, ERESTART_RESTARTBLOCK]
 /** The length of `syscall` and of `int 0x80`. */
 export const SYSTEM_CALL_BYTES = 2n;
 
-export interface CallKind {
+interface CallKind {
   readonly name: string;
   /**
    * What a restart does to it.

@@ -25,7 +25,7 @@ function auxiliaryVector(pid: number): Buffer | undefined {
 // Exec closes descriptors before it maps the program, and fills in this vector after. A setuid program hides it.
 export const isLoaded = (pid: number): boolean => auxiliaryVector(pid)?.some((byte) => byte !== 0) ?? true;
 
-export function entryPoint(pid: number, wordBytes: 4 | 8): bigint | undefined {
+function entryPoint(pid: number, wordBytes: 4 | 8): bigint | undefined {
   return readAuxv(auxiliaryVector(pid) ?? Buffer.alloc(0), wordBytes).get(AT_ENTRY);
 }
 

@@ -43,7 +43,7 @@ function* done<Result>(result: Result): Task<Result> {
   return result;
 }
 
-export class WindowsRemote implements Remote {
+class WindowsRemote implements Remote {
   constructor(
     private readonly identity: ProcessIdentity,
     private readonly process: ProcessHandle,
@@ -110,7 +110,7 @@ export class WindowsRemote implements Remote {
 const RETURN_WORDS = 4;
 
 /** Its threads are suspended on first use, and run while it works remotely, since that may need their locks. */
-export class SuspendedProcess implements StoppedProcess, Disposable {
+class SuspendedProcess implements StoppedProcess, Disposable {
   private readonly handle: ProcessHandle;
   private suspension: ReturnType<typeof suspendAll> | undefined;
   private mayRun = false;

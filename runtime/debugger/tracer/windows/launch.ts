@@ -20,7 +20,7 @@ function quote(argument: string): string {
   return `"${escaped}"`;
 }
 
-export function commandLineOf(path: string, [command = "", ...args]: readonly string[]): string {
+function commandLineOf(path: string, [command = "", ...args]: readonly string[]): string {
   // The first word knows no escapes, and cmd would take a forward slash in it for a switch.
   const name = command.replaceAll("/", "\\");
   const first = /\s/.test(name) ? `"${name}"` : name;

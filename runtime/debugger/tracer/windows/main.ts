@@ -20,7 +20,7 @@ import { callFunction } from "./remote-call";
 import { settleCalls, settleCallsAtExit } from "./running-call";
 
 /** Any other is answered with `unsupported`. */
-export const OPERATIONS: Partial<OperationTable<HelperState>> = {
+const OPERATIONS: Partial<OperationTable<HelperState>> = {
   ...CHILD_OPERATIONS,
   ...HOOK_OPERATIONS,
   launch,

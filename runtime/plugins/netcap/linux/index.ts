@@ -55,7 +55,7 @@ const closeRange: Events = (call) =>
 const file: Events = (call) => [{ kind: "file", fd: intResult(call) }];
 const pipe: Events = (call) => pairOf(call).map((fd) => ({ kind: "file", fd }));
 
-export const LIFETIMES: readonly HookedFunction[] = [
+const LIFETIMES: readonly HookedFunction[] = [
   // On entry, since another thread may get the descriptor before close returns.
   onEntry("close", close),
   optional(onEntry("__close_nocancel", close)),

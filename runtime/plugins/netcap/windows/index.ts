@@ -41,7 +41,7 @@ const socket: Events = (call) => {
   return [{ kind: "socket", fd: intResult(call), protocol: protocolOf(family, type, protocol) }];
 };
 
-export const LIFETIMES: readonly HookedFunction[] = [
+const LIFETIMES: readonly HookedFunction[] = [
   // On entry, since another thread may get the handle before closesocket returns.
   hook("closesocket", { on: "entry" }, close),
   onSuccess("socket", socket),

@@ -48,7 +48,7 @@ function readEnvironment(tid: number): string[] | undefined {
   return more.length === 0 && title?.trimEnd().endsWith(first.trimEnd()) ? entries?.slice(1) : entries;
 }
 
-export function readFacts({ pid, tid }: Task): ProcessFacts {
+function readFacts({ pid, tid }: Task): ProcessFacts {
   const stat = readStat(pid, tid);
   const status = readStatus(pid, tid) ?? {};
   const number = (line: string, unit = 1): number | undefined =>
@@ -77,7 +77,7 @@ export function readFacts({ pid, tid }: Task): ProcessFacts {
   };
 }
 
-export class ProcessTarget implements LiveTarget {
+class ProcessTarget implements LiveTarget {
   readonly kind = "live";
   readonly pageSize = HOST_PAGE_SIZE;
   readonly pid: number;

@@ -50,7 +50,7 @@ function pebOf(identity: ProcessIdentity, space = new WindowsSpace(identity)): P
 }
 
 /** Empty if the process has none, has gone or is closed to us. Its memory is opened only if Windows will not say. */
-export function commandLineOf(identity: ProcessIdentity): string {
+function commandLineOf(identity: ProcessIdentity): string {
   try {
     using process = openProcess(identity, 0);
     return processText(process, "commandLine") ?? pebOf(identity).commandLine() ?? "";
@@ -90,7 +90,7 @@ function innerFacts(identity: ProcessIdentity, peb: Peb): Partial<ProcessFacts> 
   return { ...parameters, beingDebugged: hasDebugger || peb.isBeingDebugged(), gaps: missing.length > 0 ? [gap] : [] };
 }
 
-export function readFacts(identity: ProcessIdentity, peb: () => Peb): ProcessFacts {
+function readFacts(identity: ProcessIdentity, peb: () => Peb): ProcessFacts {
   const { pid, startTime } = identity;
   const listed = systemProcesses().find((one) => one.pid === pid && String(one.createdAt) === startTime);
   if (!listed) throw exitedError(pid);
@@ -121,7 +121,7 @@ const UNTESTED_32_BIT =
   "This is a 32-bit process, and pagewalk's support for those is untested: confirm what matters with another tool.";
 
 /** Holds no handle: each step opens the process with the rights that it needs. */
-export class WindowsTarget implements LiveTarget {
+class WindowsTarget implements LiveTarget {
   readonly kind = "live";
   readonly pageSize = HOST_PAGE_SIZE;
   readonly pid: number;

@@ -24,7 +24,7 @@ function segmentsOf(page: Uint8Array): (Span & { isCode: boolean })[] {
 }
 
 /** The rest of the last page of the segment that holds the code at `address`: executable bytes that belong to nothing. */
-export function paddingAfter(tid: number, address: bigint, traps: Traps): Span | undefined {
+function paddingAfter(tid: number, address: bigint, traps: Traps): Span | undefined {
   const mappings = parseMappings(readProcFile(`${tid}/maps`) ?? "");
   const home = regionAt(mappings, address);
   if (!home?.inode || home.perms !== "r-xp") return undefined;

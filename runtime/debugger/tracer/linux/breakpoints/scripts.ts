@@ -11,9 +11,9 @@ import {
   ANYWHERE,
   type Bindings,
   type BoundPlace,
-  type Moment,
   PlaceScope,
   restoreFacts,
+  type ThreadContext,
 } from "../../../../debuginfo/variables/bindings";
 import { type ModuleFacts, NotLoaded } from "../../../../debuginfo/variables/facts";
 import { DEFAULT_DEPTH, Formatter } from "../../../../debuginfo/variables/format";
@@ -30,7 +30,7 @@ export interface Hit {
   readonly registers: RegisterFile;
 }
 
-export type Content = { -readonly [Field in "message" | "args"]?: LogRecord[Field] };
+type Content = { -readonly [Field in "message" | "args"]?: LogRecord[Field] };
 export type Change = Pick<Stop, "oldValue" | "newValue">;
 
 export interface Occasion extends Hit {
@@ -115,7 +115,7 @@ export class BoundScript {
     const { condition, log } = script;
     if (problem) return log && this.worksSomewhere ? { content: { message: `<${problem}>` } } : { problem };
     if (!condition && !log) return {};
-    const { scope, moment } = this.scopeOf(place, occasion);
+    const { scope, context } = this.scopeOf(place, occasion);
     try {
       const test = (): boolean => !condition || holds(condition, scope);
       const verdict = log ? unlessMissing(test) : test();
@@ -125,7 +125,7 @@ export class BoundScript {
       const describe = (object: TypedObject, name: string): string => this.describe(object, name);
       const content =
         log === "arguments"
-          ? argumentRecord(moment, occasion)
+          ? argumentRecord(context, occasion)
           : { message: formatMessage(log, scope, { showsSecrets, describe }) };
       if (verdict === undefined) content.message = `${content.message ?? ""} (condition not known)`.trim();
       return { content };
@@ -146,11 +146,11 @@ export class BoundScript {
     return this.modules?.some((facts) => facts?.wanted.size) ? `<${NOT_SENT}>` : text;
   }
 
-  private scopeOf(place: BoundPlace, occasion: Occasion): { scope: PlaceScope; moment: Moment } {
+  private scopeOf(place: BoundPlace, occasion: Occasion): { scope: PlaceScope; context: ThreadContext } {
     const { tid, registers, site, hits, traps } = occasion;
     const { arch } = registers;
     let vectors: Readonly<Record<string, bigint>> | undefined;
-    const moment: Moment = {
+    const context: ThreadContext = {
       arch,
       space: spaceOf(traps),
       register: (name) => registers.get(name),
@@ -170,27 +170,29 @@ export class BoundScript {
       },
     };
     this.modules ??= restoreFacts(this.bindings, arch.pointerSize);
-    const scope: PlaceScope = new PlaceScope(place, this.modules, moment);
-    return { scope, moment };
+    const scope: PlaceScope = new PlaceScope(place, this.modules, context);
+    return { scope, context };
   }
 }
 
-function argumentRecord(moment: Moment, { site, change: { oldValue, newValue } }: Occasion): Content {
-  if (site) return copyRecord(moment, site);
-  const word = (name: string): bigint => BigInt.asUintN(64, moment.reserved(name));
-  const isWide = moment.arch.pointerSize === 8;
+function argumentRecord(context: ThreadContext, { site, change: { oldValue, newValue } }: Occasion): Content {
+  if (site) return copyRecord(context, site);
+  const word = (name: string): bigint => BigInt.asUintN(64, context.reserved(name));
+  const isWide = context.arch.pointerSize === 8;
   if (oldValue !== undefined && newValue !== undefined) {
     return { message: `${toHex(oldValue)} -> ${toHex(newValue)} before ${toHex(word(isWide ? "rip" : "eip"))}` };
   }
   if (isWide) return { args: ARGUMENTS.map(word) };
   // 32-bit code has its arguments on the stack, above the return address.
-  return { args: ARGUMENTS.map((_, at) => littleEndian(moment.space.read(word("esp") + BigInt(4 * at + 4), 4).bytes)) };
+  return {
+    args: ARGUMENTS.map((_, at) => littleEndian(context.space.read(word("esp") + BigInt(4 * at + 4), 4).bytes)),
+  };
 }
 
 /** `args` ends before the first that is not known. */
-function copyRecord(moment: Moment, site: Site): Content {
+function copyRecord(context: ThreadContext, site: Site): Content {
   const values = ARGUMENTS.slice(0, site.arguments?.length ?? 0).map((name) =>
-    unlessMissing(() => moment.reserved(name)),
+    unlessMissing(() => context.reserved(name)),
   );
   const known = values.flatMap((value, at) => (value === undefined ? [] : ` ${ARGUMENTS[at]}=${value}`));
   const unknown = values.indexOf(undefined);

@@ -67,7 +67,7 @@ function signalContexts({ traps }: Tracee, start: bigint, end: bigint): Context[
   return found;
 }
 
-export function contextsOf(tracee: Tracee): Context[] {
+function contextsOf(tracee: Tracee): Context[] {
   const regions = readMappings({ ...tracee.identity, tid: tracee.currentTid });
   return [...tracee.threads.values()].flatMap(({ tid, stopped }) => {
     const file = stopped ? RegisterFile.read(tid) : undefined;
@@ -118,7 +118,7 @@ export function regionsOf(identity: ProcessIdentity): Region[] {
   }
 }
 
-export function stoppedProcess(tracee: Tracee, isWhollyStopped: boolean): StoppedProcess {
+function stoppedProcess(tracee: Tracee, isWhollyStopped: boolean): StoppedProcess {
   const { traps } = tracee;
   return {
     isWhollyStopped,

@@ -49,7 +49,7 @@ function* expire(inferior: InferiorCall): Task<void> {
 }
 
 /** Has the borrowed thread start another, and returns the task that does `work` there. */
-export function* startThread<Result>(
+function* startThread<Result>(
   inferior: InferiorCall,
   library: Library,
   isDue: () => boolean,

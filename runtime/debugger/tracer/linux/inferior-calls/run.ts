@@ -48,7 +48,7 @@ function giveUpDeadline({ saved: { registers }, tracee, thread, warnings }: Infe
 }
 
 /** For each stop of a borrowed thread on its way into or out of a system call. */
-export function* guardTimedWait(
+function* guardTimedWait(
   inferior: InferiorCall,
   now: RegisterFile,
   isEntry: boolean,
