@@ -189,7 +189,8 @@ test("bounded repeats that add up to more than a window's overlap are partial to
   await using server = await startServer();
   await using arena = startArena();
   const memory = await arena.map(5 * MIB);
-  await memory.poke(MIB, `BEGIN${`${"x".repeat(99)}-`.repeat(200)}`);
+  await memory.poke(MIB - 5, "BEGIN");
+  for (let at = 0; at < 20_000; at += 200) await memory.poke(MIB + at, `${"x".repeat(199)}-`);
   for (const regex of ["BEGIN.{0,60000}-.{0,60000}END", "BEGIN(x{1,999}-){1,999}END"]) {
     const { complete, warnings } = await server.call("mem_search", { ...memory.scope, regex });
     expect([complete, warnings.join()]).toEqual([false, expect.stringContaining("regex_match_bytes")]);
