@@ -69,7 +69,7 @@ export interface RegexQuery {
 
 export const flagsOf = ({ ignoreCase }: RegexQuery): string => (ignoreCase ? "si" : "s");
 
-/** Rewrites `(?i)` and `(?P<name>`, which most published regexes use. Flags hold to the end of their group. */
+/** Rewrites `(?i)`, `(?P<name>`, `\A` and `\z`, which published regexes use. Flags hold to the end of their group. */
 export function inJavaScript(query: RegexQuery): RegexQuery {
   const opening = (flags: ReadonlyMap<string, boolean>): string => {
     const [on, off] = [true, false].map((state) => [...flags.keys()].filter((flag) => flags.get(flag) === state));
@@ -89,6 +89,7 @@ export function inJavaScript(query: RegexQuery): RegexQuery {
       flags = outer.pop() ?? new Map();
       return `${closed})`;
     }
+    if (token === "\\A" || token === "\\z") return token === "\\A" ? "(?-m:^)" : "(?-m:$)";
     if (!token.startsWith("(")) return token;
     outer.push(flags);
     flags = new Map();

@@ -151,10 +151,11 @@ test.each([
   ["(?i)ab|c", "ab Ab aB AB c C"],
   ["a(?i)b|c", "ab aB c C"],
   ["(a(?i)b)c", "abc aBc"],
+  ["\\Aab?\\zc?|a\\Ac", "a ab"],
   ["(?i)a(?-i)b", "ab Ab"],
   ["(?is)a(?-i:b|c)|(?P<n>c)", "ab Ab ac Ac c C"],
   ["[(?i)|]?a\\(?i?\\)?", "a"],
-])("inline flags in %s hold to the end of their group", (source, expected) => {
+])("%s means what it does in RE2", (source, expected) => {
   const regex = new RegExp(`^(?:${inJavaScript(queryOf(source)).source})$`);
   const words = "a A ab Ab aB AB ac Ac aC c C abc aBc abC".split(" ").filter((word) => regex.test(word));
   expect(words.sort()).toEqual(expected.split(" ").sort());
