@@ -23,7 +23,7 @@ import { toolInput } from "./tool-input";
 
 const WRITE_CHARACTERS = 64 * 1024;
 const CLEAR_LINE = "\r\x1b[K";
-// These name things in a server, which a command takes with it when it ends.
+// These name things in a server, which a command takes with it when it ends. A case keeps its results.
 const HANDLES = ["result_id", "search_id", "session_id", "next_cursor", "uri"];
 
 /** What a shell adds to a call. */
@@ -58,8 +58,11 @@ function withFindings(answer: Answer, { state }: Pipeline, count: number): Answe
 
 function withoutHandles(answer: Answer): Answer {
   const fields = Object.fromEntries(Object.entries(answer.fields).filter(([name]) => !HANDLES.includes(name)));
-  return { ...answer, fields };
+  return withKeptId({ ...answer, fields });
 }
+
+const withKeptId = (answer: Answer): Answer =>
+  answer.resultId ? { ...answer, fields: { ...answer.fields, result_id: answer.resultId } } : answer;
 
 /** Returns the hash of what was written, and whether it was all read. */
 async function write(pieces: Iterable<string>, signal?: AbortSignal): Promise<[string, boolean]> {
@@ -94,7 +97,7 @@ async function print(answer: Answer, format: Format, session?: Session): Promise
   const screen = Screen.of(process.stdout);
   const forms = {
     table: () => asText(session ? answer : withoutHandles(answer), count, screen),
-    json: () => asJson(answer, count),
+    json: () => asJson(withKeptId(answer), count),
     jsonl: () => asJsonLines(answer, count),
     csv: () => asCsv(answer, count),
   };

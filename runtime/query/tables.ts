@@ -90,7 +90,7 @@ async function resultTable(name: string, id: string, { results, call }: QueryCon
 
 const CALL_COLUMNS: readonly Column[] = [
   { name: "id", kind: "number" },
-  ...["time", "tool", "arguments", "image_sha256", "outcome", "result_id"].map(
+  ...["time", "front", "tool", "arguments", "image_sha256", "outcome", "result_id"].map(
     (name): Column => ({ name, kind: "text" }),
   ),
   { name: "rows", kind: "number" },

@@ -136,9 +136,15 @@ export class CaseFile {
     return this.one(sql, value) as StoredCall | undefined;
   }
 
+  /** A reused answer has the result of the call that it came from. */
   calls(): Omit<StoredCall, "reply">[] {
-    const sql =
-      "SELECT id, time, tool, arguments, sensitive, image_sha256, outcome, result_id, row_count FROM calls ORDER BY id";
+    const sql = `
+      SELECT c.id, c.time, c.front, c.tool, c.arguments, c.image_sha256, c.outcome, held.result_id, held.row_count,
+        c.sensitive OR held.sensitive AS sensitive
+      FROM calls c LEFT JOIN calls held ON held.id = (
+        SELECT max(id) FROM calls
+        WHERE result_id = coalesce(c.result_id, iif(json_valid(c.reply), c.reply ->> 'result_id')) AND row_count NOTNULL
+      ) ORDER BY c.id`;
     return this.database.prepare(sql).all() as unknown as StoredCall[];
   }
 

@@ -153,8 +153,8 @@ export class Case {
   calls(showsSecrets: boolean): Record<string, unknown>[] {
     return this.file.calls().map(({ sensitive, result_id, row_count, ...call }) => ({
       ...call,
-      result_id: row_count !== null && (showsSecrets || !sensitive) ? result_id : null,
-      rows: result_id === null ? null : row_count,
+      result_id: showsSecrets || !sensitive ? result_id : null,
+      rows: row_count,
     }));
   }
 

@@ -67,6 +67,16 @@ test("a later run reuses the answers and the results, wherever the image has mov
   expect(other.rows).not.toEqual(first[0].rows);
 });
 
+test("a command prints the id of its result, which the next command opens, also when the answer was reused", async () => {
+  const flags = ["--case", newCase()];
+  const pslist = ["memory_run_plugin", linuxImage(), "pslist", ...flags];
+  const { result_id, total } = JSON.parse((await cli([...pslist, "--json"])).stdout);
+  expect((await cli(pslist)).stdout).toContain(`result_id: ${result_id}`);
+  const sql = "SELECT result_id, rows, (SELECT count(*) FROM p) AS n FROM case_calls WHERE front = 'cli'";
+  const { stdout } = await cli(["memory_query", "--sql", sql, "--results", `p=${result_id}`, "--json", ...flags]);
+  expect(JSON.parse(stdout).rows).toEqual(Array(2).fill({ result_id, rows: total, n: total }));
+});
+
 test("the hash that the case holds is not computed again", async () => {
   const folder = newCase();
   await using server = await open(folder);
