@@ -47,7 +47,7 @@ export function findingsHtml(
   if (findings.length === 0)
     return html`<p>The checks that ran found nothing. That does not show the machine to be clean: read <a href="#not-checked">what was not checked</a>.</p>`;
   const shown = findings.slice(0, limits.report_findings);
-  const groups = Map.groupBy(shown, ({ pid, kind, name }) => pid ?? `${kind} ${name}`);
+  const groups = Map.groupBy(shown, ({ pid, kind, name }) => pid ?? (name ? `${kind} ${name}` : undefined));
   const cards = groups.values().map((group) => {
     const [{ pid, name, severity } = {}] = group;
     const body = group.map(findingHtml);

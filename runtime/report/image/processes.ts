@@ -96,17 +96,24 @@ export function drawTree(rows: readonly RowOf<"pslist">[], os: Os, details: Deta
   return { body, pids };
 }
 
+const unbroken = (word: string | number | undefined): Content =>
+  word !== undefined && html`<span class="word">${word}</span>`;
+
 function endpoint(address: string | undefined, port: number | undefined): Content {
   const host = address?.includes(":") ? `[${address}]` : address;
-  return code(port ? `${host ?? "*"}:${port}` : host);
+  return port ? html`<code>${host ?? "*"}${unbroken(`:${port}`)}</code>` : code(host);
 }
 
 export function connectionsHtml(rows: readonly RowOf<"netscan">[], flagged: Flagged): Content {
-  const network = rows.filter(({ protocol }) => protocol !== "unix");
+  const isLocal = ({ protocol, pid }: RowOf<"netscan">): boolean =>
+    protocol === "unix" || (protocol === "NETLINK" && !flagged.has(pid));
+  const network = rows.filter((row) => !isLocal(row));
   const worstOf = ({ pid }: RowOf<"netscan">): number => SEVERITIES.indexOf(flagged.get(pid) ?? "info");
+  const rankOf = ({ pid, state, remote_port }: RowOf<"netscan">): number =>
+    pid === undefined ? 3 : remote_port ? 0 : state?.startsWith("LISTEN") ? 1 : 2;
   const sockets = [...Map.groupBy(network, ({ fd, ...socket }) => JSON.stringify(socket)).values()]
     .map((same) => ({ ...same[0], descriptors: same.flatMap(({ fd }) => fd ?? []) }))
-    .sort((a, b) => worstOf(a) - worstOf(b) || Number(!a.remote_port) - Number(!b.remote_port));
+    .sort((a, b) => worstOf(a) - worstOf(b) || rankOf(a) - rankOf(b));
   const shown = sockets.slice(0, limits.report_rows);
   const hasNamespaces = new Set(shown.flatMap(({ namespace }) => namespace ?? [])).size > 1;
   const local = rows.length - network.length;
@@ -115,7 +122,7 @@ export function connectionsHtml(rows: readonly RowOf<"netscan">[], flagged: Flag
       sockets.length > 0
         ? "One row for each holder of a socket, those with findings first."
         : "No network socket was found.",
-      local > 0 && ` Not shown: ${plural(local, "Unix socket")}.`,
+      local > 0 && ` Not shown: ${plural(local, "Unix or netlink socket")}.`,
     ]),
     leftOut(shown.length, sockets.length, "rows", "The plugin netscan gives all."),
     table(shown, {
@@ -124,9 +131,9 @@ export function connectionsHtml(rows: readonly RowOf<"netscan">[], flagged: Flag
       Protocol: ({ protocol }) => protocol,
       Local: (row) => endpoint(row.local_address, row.local_port),
       Remote: (row) => Boolean(row.remote_port) && endpoint(row.remote_address, row.remote_port),
-      State: ({ state }) => state,
+      State: ({ state }) => unbroken(state),
       Descriptors: ({ descriptors }) => descriptors.join(", "),
-      Namespace: ({ namespace }) => hasNamespaces && namespace,
+      Namespace: ({ namespace }) => hasNamespaces && unbroken(namespace),
     }),
   ];
 }

@@ -45,6 +45,10 @@ test("the server's report holds triage's findings, the guest's tree, sockets and
 
   const listener = truth.planted["listener run from /tmp"];
   expect((await texts("#connections tr")).filter((row) => row.includes(`agent ${listener}`)).join()).toContain(":8081");
+  const sockets = await texts("#connections tr");
+  expect(sockets.findLastIndex((row) => row.includes("LISTEN"))).toBeLessThan(
+    sockets.findIndex((row) => row.includes("TIME_WAIT")),
+  );
   const typed = await texts(".events .commands code");
   expect(typed.filter((command) => truth.typed.intruder.includes(command))).toEqual(truth.typed.intruder);
   const times = await texts(".events time");
