@@ -5,7 +5,7 @@ import { addressToSql, isNonCanonical } from "./addresses";
 import type { Origin, Use } from "./data-flow";
 import { parsedTime } from "./times";
 
-export const HEX = /^0x[0-9a-f]{1,16}$/i;
+export const HEX = /^0x0*[0-9a-f]{1,16}$/i;
 const YEAR_OR_MONTH = /^(\d{4}(-\d\d)?)?$/;
 
 /** Whether its form may depend on what it meets. */
@@ -15,7 +15,7 @@ export const hexLiteral = (text: string): string => `0x${BigInt.asUintN(64, addr
 
 /** The SQL to put in place of a string that meets `origin`, if it needs another form. */
 export function adapted(text: string, { as, origin: { kind } }: Use, digits: number): string | undefined {
-  const isCompared = as === "equal" || as === "order";
+  const isCompared = as === "equal" || as === "order" || as === "merge";
   if (/^(address|number|decimal|computed)$/.test(kind) && HEX.test(text)) return hexLiteral(text);
   if (kind === "hex" && as === "equal" && HEX.test(text)) return `'0x${BigInt(text).toString(16)}'`;
   if (kind === "bool" && isCompared && /^(true|false)$/i.test(text)) return /^t/i.test(text) ? "1" : "0";
@@ -28,7 +28,12 @@ export function adapted(text: string, { as, origin: { kind } }: Use, digits: num
 
 const isAmong = ({ kind }: Origin, ...kinds: Origin["kind"][]): boolean => kinds.includes(kind);
 
-function addressFault({ as, origin, other }: Use): ToolError | undefined {
+/** Equality with a word is no attempt at a value, but a test for a default, as in `coalesce(x, 'none') = 'none'`. */
+const meetsWrittenValue = ({ as, other: { kind, text = "" } }: Use): boolean =>
+  kind === "string" && (as === "order" || (as === "equal" && /\d/.test(text)));
+
+function addressFault(use: Use): ToolError | undefined {
+  const { as, origin, other } = use;
   const name = quoted(origin.text ?? "");
   const isCompared = as === "equal" || as === "order";
   if (as === "text" || as === "pattern")
@@ -50,7 +55,7 @@ function addressFault({ as, origin, other }: Use): ToolError | undefined {
       `${name} has values past 63 bits, which SQLite cannot divide or shift`,
       "Subtract a base first, or mask: x & ~0xfff is the page, and x >= 0xff00000000000000 tests for the kernel",
     );
-  if (isCompared && other.kind === "string" && !HEX.test(other.text ?? "") && !/^\d*$/.test(other.text ?? ""))
+  if (meetsWrittenValue(use) && !HEX.test(other.text ?? "") && !/^\d{0,18}$/.test(other.text ?? ""))
     return invalidArgument(
       `${name} is compared with ${quoted(other.text ?? "")}`,
       "Write an address in hex, as 0x7f00",
@@ -60,7 +65,8 @@ function addressFault({ as, origin, other }: Use): ToolError | undefined {
   return undefined;
 }
 
-function timeFault({ as, origin, other }: Use): ToolError | undefined {
+function timeFault(use: Use): ToolError | undefined {
+  const { as, origin, other } = use;
   const name = quoted(origin.text ?? "");
   const isCompared = as === "equal" || as === "order";
   if (as === "sum" || (isCompared && isAmong(other, "number", "computed", "constant")))
@@ -68,10 +74,10 @@ function timeFault({ as, origin, other }: Use): ToolError | undefined {
       `${name} is a time as text, and is used as a number`,
       "Write unixepoch(x, 'subsec') for its seconds, or datetime(x, '+5 minutes') for another time",
     );
-  if (isCompared && other.kind === "formatted")
-    return invalidArgument(`${name} is compared with a strftime(…) of another form`, "Use datetime(…) in its place");
+  if (isCompared && isAmong(other, "formatted", "joined"))
+    return invalidArgument(`${name} is compared with text of another form`, "Put datetime(…) around that text");
   const { text = "" } = other;
-  if (isCompared && other.kind === "string" && !parsedTime(text, 0) && !YEAR_OR_MONTH.test(text))
+  if (meetsWrittenValue(use) && !parsedTime(text, 0) && !YEAR_OR_MONTH.test(text))
     return invalidArgument(`${name} is compared with ${quoted(text)}`, "Write a time as '2024-05-01 12:00:00', in UTC");
   return undefined;
 }
@@ -79,6 +85,7 @@ function timeFault({ as, origin, other }: Use): ToolError | undefined {
 export function faultOf(use: Use): ToolError | undefined {
   const { as, origin, other } = use;
   const isCompared = as === "equal" || as === "order";
+  if (as === "merge") return undefined;
   switch (origin.kind) {
     case "address":
       return addressFault(use);

@@ -15,8 +15,8 @@ export interface Instruction {
 
 type TextKind = "time" | "octal";
 
-/** From `address`, `strftime`, `substr` of a time, arithmetic, and `->>` or `json_each`. */
-type DerivedKind = "hex" | "formatted" | "clipped" | "computed" | "extracted";
+/** From `address`, `strftime`, `||`, `substr` of a time, arithmetic, and `->>` or `json_each`. */
+type DerivedKind = "hex" | "formatted" | "joined" | "clipped" | "computed" | "extracted";
 
 /** Where a value may come from. */
 export interface Origin {
@@ -37,7 +37,8 @@ export interface Origin {
 export type Value = readonly Origin[];
 
 export interface Use {
-  readonly as: "equal" | "order" | "pattern" | "text" | "sum" | "bits" | "quotient";
+  /** `merge` is for the parts of a compound SELECT, which may well differ in kind. */
+  readonly as: "equal" | "merge" | "order" | "pattern" | "text" | "sum" | "bits" | "quotient";
   readonly origin: Origin;
   /** What it is compared or combined with. */
   readonly other: Origin;
@@ -147,6 +148,8 @@ export class DataFlow {
       case "Found":
       case "NotFound":
         return this.range(p3, Number(p4)).map((key, at) => this.pair("equal", key, this.fields(p1)[at] ?? []));
+      case "Compare":
+        return this.range(p1, p3).map((value, at) => this.pair("merge", value, this.get(p2 + at)));
       case "Eq":
       case "Ne":
         return this.pair("equal", this.get(p1), this.get(p3));
@@ -180,7 +183,7 @@ export class DataFlow {
   private operate(opcode: string, left: Value, right: Value): Value {
     if (opcode === "Concat") {
       this.use("text", union(left, right));
-      return [UNKNOWN];
+      return [{ kind: "joined" }];
     }
     this.pair(/^(Bit|Shift)/.test(opcode) ? "bits" : "sum", left, right);
     this.use(
@@ -188,7 +191,9 @@ export class DataFlow {
       [COMPUTED],
       union(left, right).filter(({ kind }) => kind === "string"),
     );
-    if (opcode === "Divide" || opcode === "ShiftRight") this.use("quotient", left);
+    const isMask = right.every(({ text }) => Number.isInteger(Math.log2(Number(text))));
+    if (opcode === "Divide" || opcode === "ShiftRight" || (opcode === "Remainder" && !isMask))
+      this.use("quotient", left);
     const addresses = addressesIn(union(left, right));
     const isLowMask = [...left, ...right].some(({ kind, text }) => kind === "constant" && Number(text) >= 0);
     const isAddress =
@@ -208,6 +213,7 @@ export class DataFlow {
     if (name === "nullif") this.pair("equal", first, second);
     if (name === "min" || name === "max") this.pair("order", first, values.length > 1 ? second : [UNKNOWN]);
     if (/^(sum|total|avg|round|abs)$/.test(name)) this.use("sum", first);
+    if (name === "avg" || name === "total") this.use("quotient", first);
     if (TAKES_TEXT.test(name)) this.use("text", all);
     if (GIVES_AN_ARGUMENT.test(name)) return name.startsWith("m") ? all : first;
     if (name === "datetime" || name === "current_timestamp") return [{ kind: "time", text: `${name}(…)` }];

@@ -176,9 +176,10 @@ export class QueryDatabase {
     const { sql, parameters = {} } = this.statement;
     const rewritten = (replace: (text: string, index: number) => string | undefined): string =>
       withTokensReplaced(sql, (token, index) => {
-        if (HEX.test(token)) {
-          this.noteAddress(addressToSql(BigInt(token)));
-          return hexLiteral(token);
+        const digits = token.replaceAll("_", "");
+        if (HEX.test(digits) && token.startsWith("0")) {
+          this.noteAddress(addressToSql(BigInt(digits)));
+          return hexLiteral(digits);
         }
         const parameter = /^[:@$]/.test(token) ? parameters[token.slice(1)] : undefined;
         const text = token.startsWith("'") ? token.slice(1, -1).replaceAll("''", "'") : parameter;
@@ -256,7 +257,11 @@ export class QueryDatabase {
 
   private bytecodeOf(sql: string): Instruction[] {
     this.database.setAuthorizer(null);
-    return this.database.prepare(`EXPLAIN ${sql}`).all() as unknown as Instruction[];
+    try {
+      return this.database.prepare(`EXPLAIN ${sql}`).all() as unknown as Instruction[];
+    } catch (error) {
+      throw this.explained(error);
+    }
   }
 
   private tableAt(rootPage: number): Table | undefined {
