@@ -17,6 +17,8 @@ export interface Stretch {
 }
 
 const LONGEST = 256;
+/** Each set of each sequence takes time and room in the kernel's plan. */
+const LONGEST_OF_MANY = 48;
 /** Sequences that joining two lists may make, and that alternatives may add up to. */
 const MOST_JOINED = 48;
 const MOST_ALTERNATIVES = 4096;
@@ -218,13 +220,14 @@ class Analysis {
     const size = heads.size - whole + whole * tails.size;
     if (this.steps > STEPS || size > Math.max(MOST_JOINED, heads.size, tails.size)) return ended(heads);
     const joined: Prefixes = new Map();
+    const longest = size > MOST_JOINED ? LONGEST_OF_MANY : LONGEST;
     for (const [head, isWhole] of heads) {
       if (!isWhole) add(joined, head, false);
       else
         for (const [tail, endsWhole] of tails) {
-          const atoms = tail.atoms().slice(0, LONGEST - head.length);
+          const atoms = tail.atoms().slice(0, Math.max(0, longest - head.length));
           const sequence = atoms.reduce((longer, atom) => longer.plus(atom), head);
-          add(joined, sequence, endsWhole && sequence.length < LONGEST);
+          add(joined, sequence, endsWhole && sequence.length < longest);
           this.steps += atoms.length;
         }
     }
