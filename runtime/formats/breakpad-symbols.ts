@@ -202,7 +202,8 @@ export class BreakpadSymbols {
 
   private nameIn(table: ReadonlyMap<number, number>, id: string | undefined): string | undefined {
     const at = id ? table.get(Number(id)) : undefined;
-    return at === undefined ? undefined : this.lineAt(at).replace(/^\S+ \S+ /, "");
+    // The first version of INLINE_ORIGIN has a file's number before the name.
+    return at === undefined ? undefined : this.lineAt(at).replace(/^(INLINE_ORIGIN \d+ -?\d+|\S+ \S+) /, "");
   }
 
   private lineAt(at: number): string {

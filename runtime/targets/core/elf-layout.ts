@@ -13,6 +13,8 @@ const VSYSCALL = 0xffffffffff600000n;
 /** How far the kernel may place the heap beyond the program, at random. */
 const HEAP_RANGE = 1n << 30n;
 const VVAR_PAGES = 8n;
+/** The kernel also has names that are no paths, such as `anon_inode:[io_uring]`. */
+const RELATIVE_PATH = /^[^/:[]+\//;
 const SHARED_PATH = /^\/(dev\/zero|dev\/shm\/|SYSV)/;
 
 export interface Mapping extends Region {
@@ -46,7 +48,7 @@ export function capturedLayout(
   pageSize: bigint,
 ): CapturedLayout {
   const files = soundSpans(named).map((file) =>
-    /^\.\.?\//.test(file.path) ? { ...file, path: asPath(file.path) } : file,
+    RELATIVE_PATH.test(file.path) ? { ...file, path: asPath(file.path) } : file,
   );
   const originOf = (start: bigint): Pick<Region, "path" | "offset"> => {
     const file = regionAt(files, start);

@@ -1,12 +1,13 @@
 // Cores that lack header pages, a list of files or symbols.
 import { afterAll, beforeAll, expect } from "bun:test";
-import { copyFileSync, mkdirSync, renameSync, rmSync, utimesSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { kernelCore } from "../../../support/cores";
 import { root, scratchFolder } from "../../../support/folders";
 import { startServer } from "../../../support/server";
 import { shared, testWithShared } from "../../../support/shared";
 import { framesOf, parcel, stripToMiniDebugInfo, TOP, testWithCoresAnd, topOf, withoutFileNote } from "./parcel";
+import { saved } from "./support";
 
 const LOADER = "/lib64/ld-linux-x86-64.so.2";
 const source = (name) => join(root, "test/fixtures/stacks", name);
@@ -116,6 +117,13 @@ testWithCoresAnd()("exe_path is the program that ld.so started", async () => {
     expect(String(answer.warnings)).not.toMatch(/another build|not used/);
     expect((await server.call("process_info", target)).exe).toBe(exe);
   }
+});
+
+testWithCoresAnd()("a module whose recorded path is relative is still a module", async () => {
+  const exe = parcel();
+  const core = readFileSync(kernelCore([exe]), "latin1").replaceAll(exe, `x${exe.slice(1)}`);
+  const core_path = saved(Buffer.from(core, "latin1"));
+  expect(topOf(await server.call("backtrace", { core_path, exe_path: exe }))).toEqual(TOP);
 });
 
 testWithCoresAnd("xz")(".gnu_debugdata names a stripped program's functions", async () => {
