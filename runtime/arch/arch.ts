@@ -6,13 +6,14 @@
 // 2. Take `coreRegisters` from the kernel's `user_regs_struct`, `dwarf` from the psABI, and `systemCalls` from the
 //    kernel's table. Add the notes that hold its vector registers to formats/elf/core-notes.ts, unless NT_PRFPREG does.
 // 3. Write `decode` and `newListing` over a disassembler that loads on first use, and `unwinding` for code without
-//    unwind information.
+//    unwind information and for the tables of Windows.
 // 4. Check what is guarded by `pointerSize` in crash/ and symbols/: it knows the layouts of glibc's locks and of C++
 //    exceptions that x86-64 and arm64 share.
 // 5. Add its registers to the pattern in the architecture test, which also lists what is written for x86 alone.
 // Machine images also need its page tables, and live processes a tracer and a native library. Hooks stay x86-only.
 import type { AddressSpace, Fault, Span } from "../memory/address-space";
 import { ARM64, ARM64_BREAKPAD } from "./arm64/arm64";
+import type { WindowsUnwinding } from "./windows-unwind";
 import { I386, X86_64 } from "./x86/x86";
 
 /** A thread's registers, by name. Those that are not known are left out. */
@@ -197,6 +198,8 @@ export interface Unwinding {
   frameSizeAt(code: Code, bounds: Span | undefined, address: bigint): Promise<FrameSize>;
   /** What every frame pointer is a multiple of. */
   readonly frameAlignment: bigint;
+  /** Where Windows has unwind tables. */
+  readonly windows?: WindowsUnwinding;
 }
 
 export interface FrameSize {

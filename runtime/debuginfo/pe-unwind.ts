@@ -1,65 +1,17 @@
-// Finds the caller of x64 Windows code by undoing its prologue, as the module's unwind records describe it.
+// Finds the caller of Windows code by its module's unwind tables.
 
-import { dwarfNumberOf, remainingPops } from "../arch/x86/unwinding";
-import { X86_64 } from "../arch/x86/x86";
-import type { UnwindRecord } from "../formats/pe/functions";
+import type { PeCaller } from "../arch/windows-unwind";
 import { PeCodeMap, PeModule } from "../symbols/pe-module";
 import { type RegisterState, type Registers, returnThrough } from "./rules";
 import type { DebugInfoSession } from "./session";
 
-interface PeCaller {
-  readonly registers: Registers;
-  /** It stands at an instruction that faulted, rather than after a call. */
-  readonly wasInterrupted: boolean;
-}
+/** How far above a frame record the frame that holds it is taken to end. */
+const MOST_ABOVE_RECORD = 4096n;
 
-class Undoing {
-  readonly registers: (bigint | undefined)[];
-  wasInterrupted = false;
-
-  constructor(
-    private readonly state: RegisterState,
-    registers: Registers,
-  ) {
-    this.registers = [...registers];
-  }
-
-  pop(register: number): void {
-    this.registers[register] = this.wordAt(this.sp, 0);
-    this.release(8);
-  }
-
-  /** `progress` is how far into the record's code the thread has come. */
-  undo({ steps, frame, prologueBytes }: UnwindRecord, progress: number): void {
-    const isDone = ({ after }: { after: number }): boolean => progress >= prologueBytes || after <= progress;
-    const hasFrame = frame && steps.every((step) => step.kind !== "set_frame" || isDone(step));
-    const pointer = hasFrame ? this.registers[dwarfNumberOf(frame.register)] : this.sp;
-    const base = pointer && pointer - BigInt(hasFrame ? frame.offset : 0);
-    for (const step of steps.filter(isDone)) {
-      if (step.kind === "push") this.pop(dwarfNumberOf(step.register));
-      else if (step.kind === "allocate") this.release(step.size);
-      else if (step.kind === "set_frame") this.registers[this.state.sp] = base;
-      else if (step.kind === "save") this.registers[dwarfNumberOf(step.register)] = this.wordAt(base, step.offset);
-      else if (step.kind === "machine_frame") {
-        this.release(step.hasErrorCode ? 8 : 0);
-        this.registers[this.state.pc] = this.wordAt(this.sp, 0);
-        this.registers[this.state.sp] = this.wordAt(this.sp, 24);
-        this.wasInterrupted = true;
-      }
-    }
-  }
-
-  private get sp(): bigint | undefined {
-    return this.registers[this.state.sp];
-  }
-
-  private release(bytes: number): void {
-    this.registers[this.state.sp] = this.sp && this.sp + BigInt(bytes);
-  }
-
-  private wordAt(base: bigint | undefined, offset: number): bigint | undefined {
-    return base === undefined ? undefined : this.state.word(base + BigInt(offset));
-  }
+function callerOfLeaf(session: DebugInfoSession, state: RegisterState, registers: Registers): Registers | undefined {
+  const { linkRegister, dwarf } = session.target.arch;
+  if (!linkRegister) return returnThrough(registers[state.sp] ?? 0n, session, state, registers);
+  return registers.with(state.pc, registers[dwarf.names.indexOf(linkRegister)]);
 }
 
 /** `instruction` is the program counter, or in a caller a byte of the call. Nothing if the tables are not at hand. */
@@ -69,29 +21,52 @@ export function peCaller(
   registers: Registers,
   instruction: bigint,
 ): PeCaller | undefined {
-  const [pc, sp] = [registers[state.pc], registers[state.sp]];
-  const isPe = session.target.arch === X86_64 && session.moduleAt(instruction) instanceof PeModule;
-  const map = isPe && session.target.symbols.codeMapAt(instruction);
-  if (!(map instanceof PeCodeMap) || pc === undefined || sp === undefined) return undefined;
-  const rva = Number(instruction - map.base);
-  const entry = map.functions.entryAt(rva);
+  const { arch, symbols } = session.target;
+  const pc = registers[state.pc];
+  const map = session.moduleAt(instruction) instanceof PeModule && symbols.codeMapAt(instruction);
+  if (!(map instanceof PeCodeMap) || pc === undefined || registers[state.sp] === undefined) return undefined;
+  const { functions, base } = map;
+  if (functions.format !== arch.unwinding.windows) return undefined;
+  const rva = Number(instruction - base);
+  const entry = functions.entryAt(rva);
   if (!entry) {
     // Only a leaf may lack an entry, and a leaf calls nothing.
-    const leaf = pc === instruction && map.functions.lacksEntry(rva) && returnThrough(sp, session, state, registers);
+    const leaf = pc === instruction && functions.lacksEntry(rva) && callerOfLeaf(session, state, registers);
     return leaf ? { registers: leaf, wasInterrupted: false } : undefined;
   }
-  const records = map.functions.chainOf(entry)?.records;
-  if (!records || (pc === instruction && state.space.read(pc, 1).fault)) return undefined;
-  const progress = Number(pc - map.base) - entry.start;
-  const mayBeLeaving = pc === instruction && progress >= (records[0]?.prologueBytes ?? 0);
-  const isTailCall = (target: bigint): boolean => {
-    const callee = map.functionAt(target);
-    return !callee || (callee.kind === "function" && callee.start === target);
-  };
-  const pops = mayBeLeaving ? remainingPops(state.space, pc, isTailCall) : undefined;
-  const frame = new Undoing(state, registers);
-  if (pops) for (const register of pops) frame.pop(dwarfNumberOf(register));
-  else for (const [index, record] of records.entries()) frame.undo(record, index === 0 ? progress : Infinity);
-  if (!frame.wasInterrupted) frame.pop(state.pc);
-  return frame;
+  return functions.callerOf(entry, {
+    space: state.space,
+    word: (address) => state.word(address),
+    registers,
+    offset: Number(pc - base) - entry.start,
+    wasInterrupted: pc === instruction,
+    isTailCall(target) {
+      const callee = map.functionAt(target);
+      return !callee || (callee.kind === "function" && callee.start === target);
+    },
+  });
+}
+
+/**
+ * The same where the stack pointer is only a lower bound, as after a frame record. Unless the function has a frame
+ * pointer, the first one is taken that leads to a direct call of it.
+ */
+export function peCallerAbove(
+  session: DebugInfoSession,
+  state: RegisterState,
+  registers: Registers,
+  instruction: bigint,
+): PeCaller | undefined {
+  const { arch, space, symbols } = session.target;
+  const first = peCaller(session, state, registers, instruction);
+  if (!first || first.isByFramePointer) return first;
+  const start = symbols.codeMapAt(instruction)?.functionAt(instruction)?.start;
+  const least = registers[state.sp] ?? 0n;
+  for (let sp = least; sp < least + MOST_ABOVE_RECORD; sp += arch.unwinding.frameAlignment) {
+    const caller = peCaller(session, state, registers.with(state.sp, sp), instruction);
+    const pc = caller?.registers[state.pc];
+    if (pc === undefined) break;
+    if (start !== undefined && arch.unwinding.calleeBefore(space, pc) === start) return caller;
+  }
+  return undefined;
 }

@@ -11,7 +11,7 @@ import { recordedCaller } from "./breakpad-unwind";
 import { GoWalk } from "./go/unwind";
 import { Guesser } from "./guess";
 import { LinkRegister } from "./link-register";
-import { peCaller } from "./pe-unwind";
+import { peCaller, peCallerAbove } from "./pe-unwind";
 import {
   applyRule,
   cfaOf,
@@ -85,6 +85,13 @@ function pastThunk(address: bigint, state: RegisterState): bigint {
 const isThreadStart = (session: DebugInfoSession, address: bigint): boolean =>
   session.moduleAt(address)?.name.toLowerCase() === "ntdll.dll";
 
+/** Only a program's entry point does, and it may have neither a name nor unwind information. */
+function callsLibcStart(session: DebugInfoSession, instruction: bigint, { callee }: Cursor): boolean {
+  const { symbols } = session.target;
+  if (callee === undefined || session.moduleAt(instruction)?.base !== symbols.program()?.base) return false;
+  return symbols.describe(callee).symbol?.name === "__libc_start_main";
+}
+
 const GO_STARTS = /^runtime\.(goexit|mcall|clone|rt0_go)(\.abi0)?$/;
 
 /** Go's tables mark where its stacks start. Those of an unknown version cannot be read, and its DWARF does not. */
@@ -146,6 +153,7 @@ export class Unwinder {
       physicalFrames.push(frame);
       if (physicalFrames.length >= most || isOutermost(rule) || cursor.isOutermost) return end();
       if (!cursor.wasInterrupted && isGoStart(this.session, instruction)) return end();
+      if (!rule && !cursor.wasInterrupted && callsLibcStart(this.session, instruction, cursor)) return end();
       if (++this.count > limits.stack_frames) return end("all stacks together are over the stack_frames limit");
 
       if (rule && frame.cfa === undefined && frame.registers[state.bp] === undefined) {
@@ -159,7 +167,11 @@ export class Unwinder {
       let caller: Cursor | End;
       if (inGo) caller = inGo.caller;
       else if (restored) caller = { registers: restored, wasInterrupted: frame.isSignalFrame };
-      else if (link) caller = this.bySymbolFile(state, frame, cursor) ?? this.linkedCaller(link, frame, cursor);
+      else if (link)
+        caller =
+          this.byPeTables(state, frame, cursor) ??
+          this.bySymbolFile(state, frame, cursor) ??
+          this.linkedCaller(link, frame, cursor);
       else {
         let readMissed: ((signal: AbortSignal) => Promise<boolean>) | undefined;
         do {
@@ -222,6 +234,20 @@ export class Unwinder {
     if (guess) return { ...guess, isGuessed: true, followsWildJump };
     if (isInEntry(session, instruction)) return {};
     return { cut: `${toHex(address)} has no unwind information, and the stack shows no certain caller` };
+  }
+
+  /** Where calls use a link register. */
+  private byPeTables(state: RegisterState, frame: PhysicalFrame, cursor: Cursor): Cursor | End | undefined {
+    const { session } = this;
+    const { instruction, registers, stackPointer = 0n } = frame;
+    if (!isCode(session, instruction)) return undefined;
+    const caller = (cursor.hasLeastStackPointer ? peCallerAbove : peCaller)(session, state, registers, instruction);
+    const [pc, sp] = [caller?.registers[state.pc], caller?.registers[state.sp]];
+    if (!caller || pc === undefined || sp === undefined) return undefined;
+    if (pc === 0n && isThreadStart(session, instruction)) return {};
+    if (sp < stackPointer && !caller.wasInterrupted)
+      return { cut: "the next frame lies below its callee, so the stack may be overwritten" };
+    return { registers: caller.registers, wasInterrupted: caller.wasInterrupted };
   }
 
   /** Such files leave out the rules that their format cannot hold, so what they give is checked. */

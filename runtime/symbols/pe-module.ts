@@ -1,8 +1,9 @@
 // Windows programs and libraries, read from a target's memory when first needed.
 
 import { win32 } from "node:path";
+import type { FunctionEntry } from "../arch/windows-unwind";
 import { PeExports } from "../formats/pe/exports";
-import { type FunctionEntry, PeFunctions } from "../formats/pe/functions";
+import { PeFunctions } from "../formats/pe/functions";
 import { apiSetHost, importNames, isApiSet } from "../formats/pe/imports";
 import { type Pe, parseCodeView, parsePe, type RvaRange, readCodeView, readDebugId } from "../formats/pe/pe";
 import type { AddressSpace, Span } from "../memory/address-space";
@@ -37,7 +38,7 @@ export class PeCodeMap implements CodeMap {
     const entry = this.functions.entryAt(rva);
     if (!entry) return this.leafAt(rva);
     const start = Math.max(entry.start, this.exports.startAtOrBefore(rva) ?? 0);
-    const kind = start > entry.start ? "inner" : this.startsAsCalled(entry) ? "function" : "fragment";
+    const kind = start > entry.start ? "inner" : this.functions.startsAsCalled(entry) ? "function" : "fragment";
     return { ...this.spanOf({ start, end: this.endOf(entry) }), names: this.exports.namesAt(start), kind };
   }
 
@@ -61,7 +62,7 @@ export class PeCodeMap implements CodeMap {
     if (nearest === rva || nearest === undefined) return nearest;
     const entry = this.functions.entryAt(rva);
     if (!entry) return undefined;
-    return nearest >= entry.start || this.functions.chainOf(entry)?.root.start === nearest ? nearest : undefined;
+    return nearest >= entry.start || this.functions.functionStartOf(entry) === nearest ? nearest : undefined;
   }
 
   /** A function that leaves the stack alone needs no entry. Its end is a bound: unnamed leaves may lie before it. */
@@ -74,18 +75,12 @@ export class PeCodeMap implements CodeMap {
     return { ...this.spanOf({ start, end }), names, kind: "function" };
   }
 
-  /** GCC does not chain a cold part: it describes a frame that exists before the first instruction. */
-  private startsAsCalled(entry: FunctionEntry): boolean {
-    const [record, parent] = this.functions.chainOf(entry)?.records ?? [];
-    return !!record && !parent && record.steps.every(({ after, kind }) => after > 0 && kind !== "machine_frame");
-  }
-
   /** Code runs on from one entry into those that are chained to it. */
   private endOf(entry: FunctionEntry): number {
     let { end } = entry;
     for (let parts = 0; parts < MOST_PARTS; parts++) {
       const next = this.functions.entryAt(end);
-      if (!next || this.functions.chainOf(next)?.root.start !== entry.start) break;
+      if (!next || this.functions.functionStartOf(next) !== entry.start) break;
       end = next.end;
     }
     return end;

@@ -195,8 +195,6 @@ test("what reads a core or a minidump knows x86 only through its Arch", () => {
     ...["debugger/", "debuginfo/expression/", "debuginfo/reader/arguments.ts"],
     // Machine images.
     ...["targets/image/", "kernel/", "forensics/"],
-    // The unwind tables of x64 Windows.
-    "debuginfo/pe-unwind.ts",
     "arch/",
   ].map((part) => `runtime/${part}`);
   expect(importers(/^runtime\/arch\/x86\//).filter((file) => !isWithin(x86Only, file))).toEqual([]);

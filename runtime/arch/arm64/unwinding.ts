@@ -2,6 +2,7 @@
 import type { AddressSpace } from "../../memory/address-space";
 import { littleEndian } from "../../memory/values";
 import type { Unwinding } from "../arch";
+import { windowsUnwinding } from "./windows-unwind";
 
 export function wordAt(space: AddressSpace, address: bigint): number | undefined {
   if (address < 0n) return undefined;
@@ -32,4 +33,5 @@ export const unwinding: Unwinding = {
   // Only a live thread that is left asleep lacks its frame pointer.
   frameSizeAt: async () => ({ bytes: 0n, isExact: false }),
   frameAlignment: 8n,
+  windows: windowsUnwinding,
 };

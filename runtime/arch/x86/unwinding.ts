@@ -9,7 +9,6 @@ const [CALL, CALL_BYTES] = [0xe8, 5];
 /** A jump through the global offset table, which may lead anywhere. */
 const STUB = /^(f30f1ef[ab])?(f2)?ff(25|a3)/;
 const LONGEST_STUB = 11;
-const EPILOGUE_BYTES = 40;
 
 /** `call rel32`, or an indirect call (ff /2). */
 export function followsCall(space: AddressSpace, address: bigint): boolean | undefined {
@@ -40,34 +39,6 @@ export function importedBefore(space: AddressSpace, address: bigint): bigint | u
   if (!jump.endsWith("25") || code.length < end) return undefined;
   const { bytes, fault } = space.read(stub + BigInt(end + code.readInt32LE(end - 4)), 8);
   return fault ? undefined : littleEndian(bytes);
-}
-
-/** From a register's encoding in 64-bit code. Only the first eight differ. */
-export const dwarfNumberOf = (encoding: number): number => [0, 2, 1, 3, 7, 6, 4, 5][encoding] ?? encoding;
-
-/** The encodings of the registers that remain to be popped, if the code here is an x64 Windows epilogue that has freed its frame. */
-export function remainingPops(
-  space: AddressSpace,
-  address: bigint,
-  isTailCall: (target: bigint) => boolean,
-): number[] | undefined {
-  const code = Buffer.from(space.read(address, EPILOGUE_BYTES).bytes);
-  const pops: number[] = [];
-  for (let at = 0; at + 6 <= code.length; ) {
-    const rex = (code.readUInt8(at) & 0xf0) === 0x40 ? code.readUInt8(at++) : 0;
-    const [opcode, next] = [code.readUInt8(at++), code.readUInt8(at)];
-    if ((opcode & 0xf8) === 0x58) {
-      pops.push((opcode & 7) + (rex & 1) * 8);
-      continue;
-    }
-    if (opcode === 0xc3 || opcode === 0xc2 || (opcode === 0xf3 && next === 0xc3)) return pops;
-    // REX.W marks an indirect jump as a tail call, unlike that of a switch.
-    if (opcode === 0xff) return next === 0x25 || (rex & 8 && (next & 0x38) === 0x20) ? pops : undefined;
-    if (opcode !== 0xe9 && opcode !== 0xeb) return undefined;
-    const width = opcode === 0xe9 ? 4 : 1;
-    return isTailCall(address + BigInt(at + width + code.readIntLE(at, width))) ? pops : undefined;
-  }
-  return undefined;
 }
 
 // /proc does not show the frame pointer of a sleeping thread, and a function that keeps one is unwound by it. Its code

@@ -9,6 +9,7 @@ import { newListing } from "./data-flow";
 import { decode, effectiveAddress, loadDecoder } from "./instructions";
 import { calleeBefore, followsCall, frameSizeAt, importedBefore } from "./unwinding";
 import { FXSAVE_BYTES, VectorRegisters, vectorNames } from "./vector-registers";
+import { windowsUnwinding } from "./windows-unwind";
 
 export const X86_PAGE_SIZE = 4096n;
 
@@ -167,7 +168,7 @@ export const X86_64: Arch = {
   threadDescriptor,
   addressesPassed,
   // The ABI aligns the stack at each call, and so the frame pointer.
-  unwinding: { followsCall, calleeBefore, importedBefore, frameSizeAt, frameAlignment: 16n },
+  unwinding: { followsCall, calleeBefore, importedBefore, frameSizeAt, frameAlignment: 16n, windows: windowsUnwinding },
 };
 
 export const I386: Arch = {

@@ -15,7 +15,6 @@ const DIRECTORIES = {
 };
 const WORD_SIZES: Readonly<Record<number, 4 | 8>> = { 267: 4, 523: 8 };
 const [MZ, PE] = [0x5a4d, 0x4550];
-const MACHINE_AMD64 = 0x8664;
 const FILE_HEADER_BYTES = 24;
 const SECTION_BYTES = 40;
 const SECTION_EXECUTES = 0x20000000;
@@ -43,7 +42,7 @@ export interface Pe {
   /** Reads by RVA. */
   readonly image: ByteSource;
   readonly wordSize: 4 | 8;
-  readonly isAmd64: boolean;
+  readonly machine: number;
   readonly sections: readonly PeSection[];
   directory(name: keyof typeof DIRECTORIES): RvaRange | undefined;
 }
@@ -81,7 +80,7 @@ export function parsePe(image: ByteSource, size: number): Pe | undefined {
   return {
     image,
     wordSize,
-    isAmd64: header.getUint16(4, true) === MACHINE_AMD64,
+    machine: header.getUint16(4, true),
     sections: entriesOf(sectionTable, SECTION_BYTES)
       .map(toSection)
       .map((section) => ({ ...section, end: Math.min(section.end, size) }))

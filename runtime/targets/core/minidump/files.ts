@@ -70,7 +70,7 @@ const onThisMachine = byPlatform<(path: string) => string | undefined>({
 function functionStartAt(module: Module, rva: number): number | undefined {
   const functions = module instanceof PeModule ? module.codeMap()?.functions : undefined;
   const entry = functions?.entryAt(rva);
-  return entry && functions?.chainOf(entry)?.root.start;
+  return entry && functions?.functionStartOf(entry);
 }
 
 function matchingPe({ codeId, debugId }: ListedModule, source: ByteSource, size: number): PeFile | undefined {

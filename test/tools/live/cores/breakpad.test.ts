@@ -180,6 +180,16 @@ test("a symbol file is found by its id, and gives inlined calls", async () => {
   });
 });
 
+test("the first form of inlined calls is read, and a stack is whole at the caller of __libc_start_main", async () => {
+  const old = SYMBOLS.replace(/^INLINE_ORIGIN \d+/gm, "$& 1")
+    .replace(/^(INLINE \d+ \d+) \d+/gm, "$1")
+    .replace(" 0 main", " 0 __libc_start_main")
+    .replace(/^.* 1200 .*\n/gm, "");
+  const { rows } = await server.call("backtrace", { ...shopDump(), exe_path: saved(old) });
+  const names = ["net", "Parcel::grams", "shop::weigh", "__libc_start_main", undefined];
+  expect([rows[0].frames.map((frame) => frame.function), rows[0].cut]).toEqual([names, undefined]);
+});
+
 test("a symbol server is asked only with allow_network, checked, and not asked twice", async () => {
   const asked = [];
   let body = SYMBOLS.replace(APP_ID, APP_ID.replace("3", "4"));
