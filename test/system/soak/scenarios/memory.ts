@@ -1,5 +1,5 @@
 // Reading, searching and writing. `live` gives a scenario the lane's target; `changes` says that it alters it.
-import { deepEqual, equal, ok } from "node:assert/strict";
+import { deepEqual, equal, match, ok } from "node:assert/strict";
 
 const blockHex = (secret, from, length) => Uint8Array.from({ length }, (_, at) => (secret + from + at) % 256).toHex();
 const symbols = ({ rows }) => rows.map(({ symbol }) => symbol);
@@ -85,6 +85,36 @@ export const memory = [
     const names = (await call("backtrace", where)).rows.flatMap(({ frames }) => frames.map((frame) => frame.function));
     ok(names.includes("main"));
   }),
+  ...onBoth("variables", { weight: 5, helpers: ["debug-reader"] }, async ({ call, random }, where, secret) => {
+    const hops = random.below(20);
+    const { rows } = await call("variables", { ...where, expression: `head${"->next".repeat(hops)}->value` });
+    equal(rows[0].text, String(secret + hops));
+  }),
+  ...onBoth("heap", { weight: 1, helpers: ["debug-reader"] }, async ({ call }, where) => {
+    const { rows } = await call("heap", where);
+    deepEqual(
+      rows.filter(({ label }) => label === "node").map(({ count, held_by }) => [count, held_by]),
+      [[100, "head"]],
+    );
+  }),
+  {
+    name: "query",
+    weight: 1,
+    helpers: ["sql"],
+    async play({ call, core: { core_path } }) {
+      const { result_id } = await call("mem_inspect", { core_path, address: "block", length: 512, limit: 1 });
+      const sql = "SELECT count(*) AS words, count(DISTINCT value) AS kinds FROM words";
+      deepEqual((await call("memory_query", { sql, results: { words: result_id } })).rows, [{ words: 64, kinds: 32 }]);
+    },
+  },
+  {
+    name: "report",
+    weight: 0.2,
+    helpers: ["debug-reader"],
+    async play({ call, minidump: core_path }) {
+      match((await call("report", { core_path })).summary, /^A write at 0x45: .* In test_app\.exe\+0x429e\.$/);
+    },
+  },
   {
     name: "write and refine",
     weight: 20,
