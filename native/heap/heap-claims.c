@@ -40,12 +40,12 @@ void heap_list_slots(struct heap *heap) {
   free(is_listed);
 }
 
-// Leaves as the answer the hits that point to the start of a block which marking reached another way.
-EXPORT void pw_heap_unfollowed_hits(struct heap *heap) {
+// Leaves as the answer the hits that point to the start of a block, and by which marking came to it, or did not.
+EXPORT void pw_heap_hits_to_starts(struct heap *heap, bool is_followed) {
   heap->answer.count = 0;
   for (uint32_t i = 0; i < heap->hits.count; i++) {
     struct hit hit = ITEMS(struct hit, heap->hits)[i];
-    if (is_to_start(heap, hit.edge) && heap->nodes[hit.edge & TARGET].link != (i | TO_HEADER))
+    if (is_to_start(heap, hit.edge) && (heap->nodes[hit.edge & TARGET].link == (i | TO_HEADER)) == is_followed)
       PUSH(heap, heap->answer, uint64_t, i);
   }
 }

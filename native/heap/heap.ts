@@ -15,7 +15,7 @@ const native = nativeFunctions({
   pw_heap_block: { args: ["ptr", "u64", "u32", "ptr"], returns: "bool" },
   pw_heap_referrers: { args: ["ptr", "u32", "u32"], returns: "void" },
   pw_heap_chain: { args: ["ptr", "u32", "u32"], returns: "void" },
-  pw_heap_unfollowed_hits: { args: ["ptr"], returns: "void" },
+  pw_heap_hits_to_starts: { args: ["ptr", "bool"], returns: "void" },
   pw_heap_close: { args: ["ptr"], returns: "bool" },
 });
 
@@ -304,9 +304,9 @@ export class HeapKernel implements Disposable {
     return Array.from(this.words("answer", 1), (word) => ({ group: Number(word >> 8n), slot: Number(word & 0xffn) }));
   }
 
-  /** The roots that point to the start of a block that marking reached another way. */
-  unfollowedHits(): number[] {
-    native().pw_heap_unfollowed_hits(this.heap);
+  /** The roots that point to the start of a block, by whether marking came to it that way. */
+  hitsToStarts(which: "followed" | "unfollowed"): number[] {
+    native().pw_heap_hits_to_starts(this.heap, which === "followed");
     return Array.from(this.words("answer", 1), Number);
   }
 

@@ -43,6 +43,9 @@ const MOST_MARKINGS = 12;
 /** Of the further roots that point to typed blocks, those whose variables are looked up. A thread's cost an unwinding. */
 const MOST_RIVALS = { global: 4096, thread: 256 };
 
+/** Of the roots that share a group, those that are checked to have its type. */
+const MOST_SAMPLED = 1024;
+
 export interface Typing {
   readonly label?: string;
   readonly contents?: Contents;
@@ -245,23 +248,46 @@ function staleSlots({ capture }: Subject, groups: readonly Group[], typings: Typ
 const spareSlots = (typings: Typings): Slot[] =>
   [...typings].flatMap(([group, typing]) => (typing?.hasLength ? { group, slot: SPARE_CAPACITY } : []));
 
-/** The heap kernel folds by size and slot, so a group may have taken in blocks of another type. */
-function mixedGroups({ capture }: Subject, typings: Typings): number[] {
-  return capture.kernel.folds().flatMap((fold) => {
-    const { label, contents } = typings.get(fold.into) ?? {};
+/** A way into a group besides its first. */
+interface Way {
+  readonly into: number;
+  pointer(): Pointer | undefined;
+}
+
+/** The heap kernel groups by size and slot, so a group may have taken in blocks of another type. */
+function mixedGroups(ways: readonly Way[], typings: Typings): number[] {
+  return ways.flatMap((way) => {
+    const { label, contents } = typings.get(way.into) ?? {};
     if (!label || !contents) return [];
     const isAlike = unlessDamaged(() => {
-      const pointer = pointerFrom(typings, fold);
+      const pointer = way.pointer();
       return pointer && isSameType(pointer.target, contents.type);
     });
-    return isAlike ? [] : fold.into;
+    return isAlike ? [] : way.into;
   });
+}
+
+/** Many pointers in a row share a holder, and so a group, though they may be a struct's members of several types. */
+function sharedRoots(
+  { capture: { kernel }, hits }: Subject,
+  groups: readonly Group[],
+  typings: Typings,
+): Map<number, number> {
+  const sources = new Set(groups.flatMap(({ kind, source }) => (kind === "root" ? source : [])));
+  const further = kernel.hitsToStarts("followed").filter((hit) => !sources.has(hit));
+  const stride = Math.ceil(further.length / MOST_SAMPLED);
+  return new Map(
+    further
+      .filter((_, at) => at % stride === 0)
+      .map((hit) => [hit, kernel.block(hits.block(hit)).group] as const)
+      .filter(([, group]) => typings.get(group)?.label),
+  );
 }
 
 /** The roots that point to a block which another pointer gave its label. */
 function rivalHits({ capture, hits }: Subject, typings: Typings): number[] {
   const rivals = { global: [] as number[], thread: [] as number[] };
-  for (const hit of capture.kernel.unfollowedHits()) {
+  for (const hit of capture.kernel.hitsToStarts("unfollowed")) {
     const root = regionAt(capture.roots, hits.address(hit));
     const kind = root?.thread ? "thread" : root?.kind === "global" ? "global" : undefined;
     if (!kind || rivals[kind].length >= MOST_RIVALS[kind]) continue;
@@ -318,7 +344,13 @@ export async function typeHeap(
     const classOf = await prepare(groups);
     await lookUp(groups.flatMap(({ kind, source }) => (kind === "root" ? source : [])));
     const assumed = await typeGroups(subject, groups, variables, classOf, new Set());
-    const mixed = new Set(await debug.settle(() => mixedGroups(subject, assumed)));
+    const shared = sharedRoots(subject, groups, assumed);
+    await lookUp([...shared.keys()]);
+    const ways: Way[] = [
+      ...capture.kernel.folds().map((fold) => ({ into: fold.into, pointer: () => pointerFrom(assumed, fold) })),
+      ...Array.from(shared, ([hit, into]) => ({ into, pointer: () => variables.get(hit) })),
+    ];
+    const mixed = new Set(await debug.settle(() => mixedGroups(ways, assumed)));
     const typings = mixed.size > 0 ? await typeGroups(subject, groups, variables, classOf, mixed) : assumed;
     async function checkClaims(): Promise<Group[] | undefined> {
       await lookUp(rivalHits(subject, typings));

@@ -230,8 +230,8 @@ async function typesIn(source) {
 
 test("a dangling pointer's type stands against neither a block's contents nor another pointer", async () => {
   const { rows, counts } = await typesIn("heap/dangling.c");
-  // Nothing tells which pointer to the Car, the Twin or the Boat is the true one.
-  expect(counts).toEqual({ Owner: 1, Node: 50, Small: 1, Table: 1, Wheel: 2, Some: 9 });
+  // Nothing tells which pointer to the Car, the Twin or the Boat is the true one. Apples and pears share a group.
+  expect(counts).toEqual({ Owner: 1, Node: 50, Small: 1, Table: 1, Wheel: 2, Some: 9, Plum: 40 });
   expect(rows).toContainEqual(expect.objectContaining({ label: "40-byte text", held_by: "owner → Owner.text" }));
   expect(rows).toContainEqual(expect.objectContaining({ label: "56-byte blocks", held_by: "owner → Owner.numbers" }));
 });
