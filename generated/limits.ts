@@ -188,7 +188,7 @@ export const limits = {
   linux_log_records: 1048576,
   /** 2GiB. Bytes of files that the builtin engine extracts in one call. */
   linux_extracted_bytes: 2147483648,
-  /** 16MiB. A cached /etc/passwd, crontab or ld.so.preload that is read from a Linux image. */
+  /** 16MiB. A cached /etc/passwd, crontab or other file of settings that is read from a Linux image. */
   linux_text_file_bytes: 16777216,
   /** 500000. Entries of one list or tree in a Linux image. Past it the answer is partial. */
   kernel_walk_entries: 500000,

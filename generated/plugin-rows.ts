@@ -52,6 +52,8 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
     origin: result.text().optional(),
+    /** The systemd unit that started it through packages' programs alone, unless one of those is new. */
+    service: result.text().optional(),
     /** All that do. */
     pids: result.text().optional(),
     /** The ids of its links. */
@@ -120,6 +122,8 @@ export const pluginRows = {
     name: result.text().optional(),
     /** Its id in its own pid namespace. */
     inner_pid: result.pid().optional(),
+    /** Its user id in its own user namespace, unless that is the first. */
+    inner_uid: result.integer().optional(),
     /** From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it. */
     container_id: result.text().optional(),
     /** The host name that it sees. */
@@ -276,6 +280,8 @@ export const pluginRows = {
     uptime_seconds: result.integer().optional(),
     /** When the database of dpkg, RPM, pacman or apk last changed, if it is cached. */
     packages_changed: result.text().optional(),
+    /** When cloud-init finished, if that is cached. */
+    provisioned: result.text().optional(),
     /** As /proc/sys/kernel/tainted. */
     taint: result.integer().optional(),
     /** The names of its bits. */
@@ -336,6 +342,8 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
     origin: result.text().optional(),
+    /** The systemd unit that started it through packages' programs alone, unless one of those is new. */
+    service: result.text().optional(),
   }),
   library_origins: z.object({
     /** The process. Absent for an entry of ld.so.preload that none has loaded. */
@@ -366,7 +374,7 @@ export const pluginRows = {
     base: result.text().optional(),
     /** Bytes that it takes. */
     size: result.integer().optional(),
-    /** Its file. */
+    /** Its file. builtin: only of an out-of-tree module that is installed in updates, extra or the like. */
     path: result.text().optional(),
     /** The kernel's object for it. */
     virtual_address: result.text().optional(),
@@ -378,6 +386,8 @@ export const pluginRows = {
     state: result.text().optional(),
     /** builtin: the names of those that it takes. */
     parameters: result.text().optional(),
+    /** builtin: when that file last changed, or else depmod's index, which lists it. */
+    change_time: result.text().optional(),
   }),
   lsof: z.object({
     /** Owning process. */
@@ -494,6 +504,8 @@ export const pluginRows = {
     name: result.text().optional(),
     /** Its id in its own pid namespace. */
     inner_pid: result.pid().optional(),
+    /** Its user id in its own user namespace, unless that is the first. */
+    inner_uid: result.integer().optional(),
     /** From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it. */
     container_id: result.text().optional(),
     /** The host name that it sees. */
@@ -542,6 +554,22 @@ export const pluginRows = {
     inode: result.integer().optional(),
     /** Windows: when the socket was made. */
     create_time: result.text().optional(),
+  }),
+  persistence: z.object({
+    /** sudoers, group, ssh_key, unit, startup or pam. */
+    kind: result.text().optional(),
+    /** The file. */
+    path: result.text().optional(),
+    /** The line in it. */
+    line: result.integer().optional(),
+    /** The account in whose home it lies. */
+    user: result.text().optional(),
+    /** The line, with an SSH key as its fingerprint. Absent if the file has none in memory. */
+    entry: result.text().optional(),
+    /** When the file last changed. Unlike its modification time, touch cannot set this. */
+    change_time: result.text().optional(),
+    /** It is root's and dated in whole seconds, as a package's files are. */
+    from_package: result.bool().optional(),
   }),
   program_files: z.object({
     /** Process id. */
@@ -654,6 +682,8 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
     origin: result.text().optional(),
+    /** The systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink. */
+    service: result.text().optional(),
     /** Its descriptor. */
     fd: result.integer().optional(),
     /** packet, raw, raw6 or netlink. */
@@ -708,7 +738,11 @@ export const pluginRows = {
     upgraded: result.bool().optional(),
     /** The script lies under a folder to which every account can write. */
     shared_folder: result.bool().optional(),
-    /** Of a shell's command: when its systemd service was defined, unless a package did that. */
+    /** When the script last changed. */
+    change_time: result.text().optional(),
+    /** It is root's and dated in whole seconds, as a package's files are. */
+    from_package: result.bool().optional(),
+    /** Of a shell's command or script: when its systemd service was defined, unless a package did that. */
     unit_changed: result.text().optional(),
   }),
   syscalls: z.object({
@@ -768,6 +802,7 @@ export interface BuiltinParams {
   mounts: { pid?: bigint };
   namespaces: { pid?: bigint };
   netscan: { pid?: bigint };
+  persistence: object;
   pslist: object;
   psxview: object;
   raw_sockets: object;
@@ -778,11 +813,11 @@ export interface BuiltinParams {
 
 export interface BuiltinRows {
   accounts: { user?: string; uid?: number; gid?: number; home?: string; shell?: string; password?: string; file_changed?: string };
-  bpf_programs: { id?: number; type?: string; program?: string; tag?: string; load_time?: string; uid?: number; bytes?: number; maps?: string; helpers?: string; attach_type?: string; target?: string; namespace?: number; pid?: number; name?: string; path?: string; origin?: string; pids?: string; links?: string; pinned?: string };
+  bpf_programs: { id?: number; type?: string; program?: string; tag?: string; load_time?: string; uid?: number; bytes?: number; maps?: string; helpers?: string; attach_type?: string; target?: string; namespace?: number; pid?: number; name?: string; path?: string; origin?: string; service?: string; pids?: string; links?: string; pinned?: string };
   cached_files: { path?: string; virtual_address?: bigint; physical_address?: bigint; size?: number; pages?: number; cached_pages?: number; uid?: number; gid?: number; mode?: string; modify_time?: string; change_time?: string; access_time?: string };
   cmdline: { pid?: number; name?: string; command_line?: string; args?: ReadonlyArray<string> };
   cmdscan: { pid?: number; name?: string; command?: string; time?: string; number?: number; from_file?: boolean };
-  containers: { pid?: number; name?: string; inner_pid?: number; container_id?: string; hostname?: string; cgroup?: string; pid_namespace?: number; net_namespace?: number; mnt_namespace?: number; uts_namespace?: number; ipc_namespace?: number; user_namespace?: number; cgroup_namespace?: number };
+  containers: { pid?: number; name?: string; inner_pid?: number; inner_uid?: number; container_id?: string; hostname?: string; cgroup?: string; pid_namespace?: number; net_namespace?: number; mnt_namespace?: number; uts_namespace?: number; ipc_namespace?: number; user_namespace?: number; cgroup_namespace?: number };
   credentials: { pid?: number; name?: string; user?: string; effective_user?: string; uid?: number; euid?: number; suid?: number; fsuid?: number; gid?: number; egid?: number; sgid?: number; fsgid?: number; groups?: string; login_uid?: number; login_user?: string; terminal?: string; capabilities?: string; cap_effective?: bigint; cap_permitted?: bigint; cap_inheritable?: bigint; cap_bounding?: bigint; cap_ambient?: bigint };
   cron: { path?: string; line?: number; schedule?: string; user?: string; command?: string; change_time?: string; from_package?: boolean };
   dlllist: { pid?: number; name?: string; base?: bigint; size?: number; path?: string };
@@ -790,23 +825,24 @@ export interface BuiltinRows {
   envars: { pid?: number; name?: string; value?: string };
   executables: { pid?: number; name?: string; path?: string; upgraded?: boolean; shared_folder?: boolean; reads_memory?: boolean };
   extract_files: { file?: string; name?: string; cache?: string; pages?: number; cached_pages?: number };
-  host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; packages_changed?: string; taint?: number; taints?: string };
+  host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; packages_changed?: string; provisioned?: string; taint?: number; taints?: string };
   interfaces: { namespace?: number; index?: number; name?: string; kind?: string; up?: boolean; state?: string; mac?: string; mtu?: number; addresses?: string; master?: string; promiscuous?: boolean };
-  kernel_hooks: { kind?: string; target?: string; enabled?: boolean; owner?: string; module?: string; symbol?: string; handler?: bigint; module_address?: bigint; namespace?: number; priority?: number; detail?: string; pid?: number; name?: string; path?: string; origin?: string };
+  kernel_hooks: { kind?: string; target?: string; enabled?: boolean; owner?: string; module?: string; symbol?: string; handler?: bigint; module_address?: bigint; namespace?: number; priority?: number; detail?: string; pid?: number; name?: string; path?: string; origin?: string; service?: string };
   library_origins: { pid?: number; name?: string; path?: string; base?: bigint; preloaded_by?: string; upgraded?: boolean; uid?: number; from_package?: boolean; change_time?: string; runtime?: string };
-  lsmod: { name?: string; base?: bigint; size?: number; path?: string; virtual_address?: bigint; taints?: string; signed?: boolean; state?: string; parameters?: string };
+  lsmod: { name?: string; base?: bigint; size?: number; path?: string; virtual_address?: bigint; taints?: string; signed?: boolean; state?: string; parameters?: string; change_time?: string };
   lsof: { pid?: number; fd?: number; path?: string; type?: string; tid?: number; access?: bigint; virtual_address?: bigint };
   malfind: { pid?: number; name?: string; start?: bigint; end?: bigint; perms?: string; protection?: string; private?: boolean; path?: string; hex?: string; content?: string; runtime?: string };
   maps: { pid?: number; name?: string; start?: bigint; end?: bigint; perms?: string; protection?: string; private?: boolean; path?: string; offset?: bigint; inode?: bigint };
   memdump: { start?: bigint; end?: bigint; size?: number; file_offset?: number; file?: string };
   modxview: { name?: string; virtual_address?: bigint; found_in?: string; missing_from?: string; during_capture?: "came" | "went" | "moved" };
   mounts: { namespace?: number; pid?: number; id?: number; parent_id?: number; path?: string; type?: string; source?: string; root?: string; device?: string; options?: string };
-  namespaces: { pid?: number; name?: string; inner_pid?: number; container_id?: string; hostname?: string; cgroup?: string; pid_namespace?: number; net_namespace?: number; mnt_namespace?: number; uts_namespace?: number; ipc_namespace?: number; user_namespace?: number; cgroup_namespace?: number };
+  namespaces: { pid?: number; name?: string; inner_pid?: number; inner_uid?: number; container_id?: string; hostname?: string; cgroup?: string; pid_namespace?: number; net_namespace?: number; mnt_namespace?: number; uts_namespace?: number; ipc_namespace?: number; user_namespace?: number; cgroup_namespace?: number };
   netscan: { protocol?: string; local_address?: string; local_port?: number; remote_address?: string; remote_port?: number; path?: string; state?: string; pid?: number; name?: string; fd?: number; namespace?: number; inode?: number; create_time?: string };
+  persistence: { kind?: string; path?: string; line?: number; user?: string; entry?: string; change_time?: string; from_package?: boolean };
   pslist: { pid?: number; ppid?: number; name?: string; create_time?: string; exit_time?: string; threads?: number; session?: number; virtual_address?: bigint; uid?: number; gid?: number; state?: string; kernel_thread?: boolean };
   psxview: { pid?: number; ppid?: number; name?: string; virtual_address?: bigint; found_in?: string; missing_from?: string; during_capture?: "came" | "went" | "moved" };
-  raw_sockets: { pid?: number; name?: string; path?: string; origin?: string; fd?: number; family?: string; protocol?: string; protocol_number?: number; type?: string; interface?: string; address?: string; port_id?: number; groups?: number; namespace?: number; inode?: number; uid?: number; filter?: string; accepts?: string; program_id?: number; bytecode?: string };
-  scripts: { pid?: number; name?: string; interpreter?: string; shell?: boolean; runs?: string; interactive?: boolean; script?: string; deleted?: boolean; upgraded?: boolean; shared_folder?: boolean; unit_changed?: string };
+  raw_sockets: { pid?: number; name?: string; path?: string; origin?: string; service?: string; fd?: number; family?: string; protocol?: string; protocol_number?: number; type?: string; interface?: string; address?: string; port_id?: number; groups?: number; namespace?: number; inode?: number; uid?: number; filter?: string; accepts?: string; program_id?: number; bytecode?: string };
+  scripts: { pid?: number; name?: string; interpreter?: string; shell?: boolean; runs?: string; interactive?: boolean; script?: string; deleted?: boolean; upgraded?: boolean; shared_folder?: boolean; change_time?: string; from_package?: boolean; unit_changed?: string };
   syscalls: { table?: string; number?: number; handler?: bigint; in_kernel?: boolean; symbol?: string; module?: string };
   threads: { pid?: number; tid?: number; name?: string; state?: string; create_time?: string; virtual_address?: bigint };
 }

@@ -57,6 +57,7 @@ const bpf_programs: PluginDefinition = {
     { name: "name", type: "text", doc: "That process's name." },
     { name: "path", type: "text", doc: "That process's program." },
     { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
+    { name: "service", type: "text", doc: "The systemd unit that started it through packages' programs alone, unless one of those is new." },
     { name: "pids", type: "text", doc: "All that do." },
     { name: "links", type: "text", doc: "The ids of its links." },
     { name: "pinned", type: "text", doc: "The files of bpffs that hold it or a link to it." },
@@ -71,7 +72,7 @@ const bpf_programs: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "bpf_programs", options: {}, columns: { id: { from: ["id"], type: "integer" }, type: { from: ["type"], type: "text" }, program: { from: ["program"], type: "text" }, tag: { from: ["tag"], type: "text" }, load_time: { from: ["load_time"], type: "text" }, uid: { from: ["uid"], type: "integer" }, bytes: { from: ["bytes"], type: "integer" }, maps: { from: ["maps"], type: "text" }, helpers: { from: ["helpers"], type: "text" }, attach_type: { from: ["attach_type"], type: "text" }, target: { from: ["target"], type: "text" }, namespace: { from: ["namespace"], type: "integer" }, pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" }, pids: { from: ["pids"], type: "text" }, links: { from: ["links"], type: "text" }, pinned: { from: ["pinned"], type: "text" } } },
+          { engine: "builtin", plugin: "bpf_programs", options: {}, columns: { id: { from: ["id"], type: "integer" }, type: { from: ["type"], type: "text" }, program: { from: ["program"], type: "text" }, tag: { from: ["tag"], type: "text" }, load_time: { from: ["load_time"], type: "text" }, uid: { from: ["uid"], type: "integer" }, bytes: { from: ["bytes"], type: "integer" }, maps: { from: ["maps"], type: "text" }, helpers: { from: ["helpers"], type: "text" }, attach_type: { from: ["attach_type"], type: "text" }, target: { from: ["target"], type: "text" }, namespace: { from: ["namespace"], type: "integer" }, pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" }, service: { from: ["service"], type: "text" }, pids: { from: ["pids"], type: "text" }, links: { from: ["links"], type: "text" }, pinned: { from: ["pinned"], type: "text" } } },
         ],
       },
       mac: {
@@ -233,6 +234,7 @@ const containers: PluginDefinition = {
     { name: "pid", type: "pid", doc: "Process id on the host." },
     { name: "name", type: "text", doc: "Its name." },
     { name: "inner_pid", type: "pid", doc: "Its id in its own pid namespace." },
+    { name: "inner_uid", type: "integer", doc: "Its user id in its own user namespace, unless that is the first." },
     { name: "container_id", type: "text", doc: "From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it." },
     { name: "hostname", type: "text", doc: "The host name that it sees." },
     { name: "cgroup", type: "text", doc: "Its path in cgroup v2, or else the longest in v1." },
@@ -254,7 +256,7 @@ const containers: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "containers", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, inner_pid: { from: ["inner_pid"], type: "pid" }, container_id: { from: ["container_id"], type: "text" }, hostname: { from: ["hostname"], type: "text" }, cgroup: { from: ["cgroup"], type: "text" }, pid_namespace: { from: ["pid_namespace"], type: "integer" }, net_namespace: { from: ["net_namespace"], type: "integer" }, mnt_namespace: { from: ["mnt_namespace"], type: "integer" }, uts_namespace: { from: ["uts_namespace"], type: "integer" }, ipc_namespace: { from: ["ipc_namespace"], type: "integer" }, user_namespace: { from: ["user_namespace"], type: "integer" }, cgroup_namespace: { from: ["cgroup_namespace"], type: "integer" } } },
+          { engine: "builtin", plugin: "containers", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, inner_pid: { from: ["inner_pid"], type: "pid" }, inner_uid: { from: ["inner_uid"], type: "integer" }, container_id: { from: ["container_id"], type: "text" }, hostname: { from: ["hostname"], type: "text" }, cgroup: { from: ["cgroup"], type: "text" }, pid_namespace: { from: ["pid_namespace"], type: "integer" }, net_namespace: { from: ["net_namespace"], type: "integer" }, mnt_namespace: { from: ["mnt_namespace"], type: "integer" }, uts_namespace: { from: ["uts_namespace"], type: "integer" }, ipc_namespace: { from: ["ipc_namespace"], type: "integer" }, user_namespace: { from: ["user_namespace"], type: "integer" }, cgroup_namespace: { from: ["cgroup_namespace"], type: "integer" } } },
         ],
       },
       mac: {
@@ -531,6 +533,7 @@ const host: PluginDefinition = {
     { name: "capture_time", type: "text", doc: "Its clock when it was captured." },
     { name: "uptime_seconds", type: "integer", doc: "From the one to the other." },
     { name: "packages_changed", type: "text", doc: "When the database of dpkg, RPM, pacman or apk last changed, if it is cached." },
+    { name: "provisioned", type: "text", doc: "When cloud-init finished, if that is cached." },
     { name: "taint", type: "integer", doc: "As /proc/sys/kernel/tainted." },
     { name: "taints", type: "text", doc: "The names of its bits." },
   ],
@@ -544,7 +547,7 @@ const host: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, packages_changed: { from: ["packages_changed"], type: "text" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
+          { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, packages_changed: { from: ["packages_changed"], type: "text" }, provisioned: { from: ["provisioned"], type: "text" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
         ],
       },
       mac: {
@@ -613,6 +616,7 @@ const kernel_hooks: PluginDefinition = {
     { name: "name", type: "text", doc: "That process's name." },
     { name: "path", type: "text", doc: "That process's program." },
     { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
+    { name: "service", type: "text", doc: "The systemd unit that started it through packages' programs alone, unless one of those is new." },
   ],
   redactions: [],
   backend: {
@@ -624,7 +628,7 @@ const kernel_hooks: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "kernel_hooks", options: {}, columns: { kind: { from: ["kind"], type: "text" }, target: { from: ["target"], type: "text" }, enabled: { from: ["enabled"], type: "bool" }, owner: { from: ["owner"], type: "text" }, module: { from: ["module"], type: "text" }, symbol: { from: ["symbol"], type: "text" }, handler: { from: ["handler"], type: "u64" }, module_address: { from: ["module_address"], type: "address" }, namespace: { from: ["namespace"], type: "integer" }, priority: { from: ["priority"], type: "integer" }, detail: { from: ["detail"], type: "text" }, pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" } } },
+          { engine: "builtin", plugin: "kernel_hooks", options: {}, columns: { kind: { from: ["kind"], type: "text" }, target: { from: ["target"], type: "text" }, enabled: { from: ["enabled"], type: "bool" }, owner: { from: ["owner"], type: "text" }, module: { from: ["module"], type: "text" }, symbol: { from: ["symbol"], type: "text" }, handler: { from: ["handler"], type: "u64" }, module_address: { from: ["module_address"], type: "address" }, namespace: { from: ["namespace"], type: "integer" }, priority: { from: ["priority"], type: "integer" }, detail: { from: ["detail"], type: "text" }, pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" }, service: { from: ["service"], type: "text" } } },
         ],
       },
       mac: {
@@ -680,12 +684,13 @@ const lsmod: PluginDefinition = {
     { name: "name", type: "text", doc: "Module name." },
     { name: "base", type: "address", doc: "Where it is loaded. Absent on macOS." },
     { name: "size", type: "integer", doc: "Bytes that it takes." },
-    { name: "path", type: "text", doc: "Its file." },
+    { name: "path", type: "text", doc: "Its file. builtin: only of an out-of-tree module that is installed in updates, extra or the like." },
     { name: "virtual_address", type: "address", doc: "The kernel's object for it." },
     { name: "taints", type: "text", doc: "builtin: such as OOT_MODULE or UNSIGNED_MODULE." },
     { name: "signed", type: "bool", doc: "builtin: its signature was verified. Absent if the kernel checks none." },
     { name: "state", type: "text", doc: "builtin: Live, Loading or Unloading." },
     { name: "parameters", type: "text", doc: "builtin: the names of those that it takes." },
+    { name: "change_time", type: "text", doc: "builtin: when that file last changed, or else depmod's index, which lists it." },
   ],
   redactions: [],
   backend: {
@@ -698,7 +703,7 @@ const lsmod: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "lsmod", options: {}, columns: { name: { from: ["name"], type: "text" }, base: { from: ["base"], type: "address" }, size: { from: ["size"], type: "integer" }, path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, taints: { from: ["taints"], type: "text" }, signed: { from: ["signed"], type: "bool" }, state: { from: ["state"], type: "text" }, parameters: { from: ["parameters"], type: "text" } } },
+          { engine: "builtin", plugin: "lsmod", options: {}, columns: { name: { from: ["name"], type: "text" }, base: { from: ["base"], type: "address" }, size: { from: ["size"], type: "integer" }, path: { from: ["path"], type: "text" }, virtual_address: { from: ["virtual_address"], type: "address" }, taints: { from: ["taints"], type: "text" }, signed: { from: ["signed"], type: "bool" }, state: { from: ["state"], type: "text" }, parameters: { from: ["parameters"], type: "text" }, change_time: { from: ["change_time"], type: "text" } } },
           { engine: "vol3", plugin: "linux.lsmod.Lsmod", options: {}, columns: { name: { from: ["Module Name"], type: "text" }, base: { from: ["Base"], type: "address" }, size: { from: ["Code Size"], type: "integer" }, virtual_address: { from: ["Offset"], type: "address" } } },
         ],
       },
@@ -947,6 +952,7 @@ const namespaces: PluginDefinition = {
     { name: "pid", type: "pid", doc: "Process id on the host." },
     { name: "name", type: "text", doc: "Its name." },
     { name: "inner_pid", type: "pid", doc: "Its id in its own pid namespace." },
+    { name: "inner_uid", type: "integer", doc: "Its user id in its own user namespace, unless that is the first." },
     { name: "container_id", type: "text", doc: "From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it." },
     { name: "hostname", type: "text", doc: "The host name that it sees." },
     { name: "cgroup", type: "text", doc: "Its path in cgroup v2, or else the longest in v1." },
@@ -968,7 +974,7 @@ const namespaces: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "namespaces", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, inner_pid: { from: ["inner_pid"], type: "pid" }, container_id: { from: ["container_id"], type: "text" }, hostname: { from: ["hostname"], type: "text" }, cgroup: { from: ["cgroup"], type: "text" }, pid_namespace: { from: ["pid_namespace"], type: "integer" }, net_namespace: { from: ["net_namespace"], type: "integer" }, mnt_namespace: { from: ["mnt_namespace"], type: "integer" }, uts_namespace: { from: ["uts_namespace"], type: "integer" }, ipc_namespace: { from: ["ipc_namespace"], type: "integer" }, user_namespace: { from: ["user_namespace"], type: "integer" }, cgroup_namespace: { from: ["cgroup_namespace"], type: "integer" } } },
+          { engine: "builtin", plugin: "namespaces", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, inner_pid: { from: ["inner_pid"], type: "pid" }, inner_uid: { from: ["inner_uid"], type: "integer" }, container_id: { from: ["container_id"], type: "text" }, hostname: { from: ["hostname"], type: "text" }, cgroup: { from: ["cgroup"], type: "text" }, pid_namespace: { from: ["pid_namespace"], type: "integer" }, net_namespace: { from: ["net_namespace"], type: "integer" }, mnt_namespace: { from: ["mnt_namespace"], type: "integer" }, uts_namespace: { from: ["uts_namespace"], type: "integer" }, ipc_namespace: { from: ["ipc_namespace"], type: "integer" }, user_namespace: { from: ["user_namespace"], type: "integer" }, cgroup_namespace: { from: ["cgroup_namespace"], type: "integer" } } },
         ],
       },
       mac: {
@@ -1018,6 +1024,40 @@ const netscan: PluginDefinition = {
         routes: [
           { engine: "vol3", plugin: "mac.netstat.Netstat", options: { pid: { input: "pid" } }, columns: { protocol: { from: ["Proto"], type: "text", values: { TCP: "tcp", UDP: "udp", UNIX: "unix" } }, local_address: { from: ["Local IP"], type: "text", when: { Proto: "(?!UNIX).*" } }, local_port: { from: ["Local Port"], type: "integer", when: { Proto: "(?!UNIX).*" } }, remote_address: { from: ["Remote IP"], type: "text", when: { Proto: "(?!UNIX).*" } }, remote_port: { from: ["Remote Port"], type: "integer", when: { Proto: "(?!UNIX).*" } }, path: { from: ["Local IP"], type: "text", when: { Proto: "UNIX" } }, state: { from: ["State"], type: "text", values: { "": "" } }, pid: { from: ["Process"], type: "pid", match: "/(\\d+)$" }, name: { from: ["Process"], type: "text", match: "^(.*)/" } } },
         ],
+      },
+    },
+  },
+};
+const persistence: PluginDefinition = {
+  name: "persistence",
+  isShort: true,
+  builtinParameters: [],
+  summary: "A Linux host's sudoers, SSH keys, systemd units, start-up scripts and PAM rules, from the page cache.",
+  columns: [
+    { name: "kind", type: "text", doc: "sudoers, group, ssh_key, unit, startup or pam." },
+    { name: "path", type: "text", doc: "The file." },
+    { name: "line", type: "integer", doc: "The line in it." },
+    { name: "user", type: "text", doc: "The account in whose home it lies." },
+    { name: "entry", type: "text", doc: "The line, with an SSH key as its fingerprint. Absent if the file has none in memory." },
+    { name: "change_time", type: "text", doc: "When the file last changed. Unlike its modification time, touch cannot set this." },
+    { name: "from_package", type: "bool", doc: "It is root's and dated in whole seconds, as a package's files are." },
+  ],
+  redactions: [{ path: ["entry"] }],
+  backend: {
+    parameters: [],
+    systems: {
+      windows: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
+      },
+      linux: {
+        routes: [
+          { engine: "builtin", plugin: "persistence", options: {}, columns: { kind: { from: ["kind"], type: "text" }, path: { from: ["path"], type: "text" }, line: { from: ["line"], type: "integer" }, user: { from: ["user"], type: "text" }, entry: { from: ["entry"], type: "text" }, change_time: { from: ["change_time"], type: "text" }, from_package: { from: ["from_package"], type: "bool" } } },
+        ],
+      },
+      mac: {
+        routes: [],
+        unsupported: "It reads Linux's own structures.",
       },
     },
   },
@@ -1219,6 +1259,7 @@ const raw_sockets: PluginDefinition = {
     { name: "name", type: "text", doc: "The process's name." },
     { name: "path", type: "text", doc: "That process's program." },
     { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
+    { name: "service", type: "text", doc: "The systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink." },
     { name: "fd", type: "integer", doc: "Its descriptor." },
     { name: "family", type: "text", doc: "packet, raw, raw6 or netlink." },
     { name: "protocol", type: "text", doc: "Such as all, arp, icmp or uevent." },
@@ -1246,7 +1287,7 @@ const raw_sockets: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "raw_sockets", options: {}, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" }, fd: { from: ["fd"], type: "integer" }, family: { from: ["family"], type: "text" }, protocol: { from: ["protocol"], type: "text" }, protocol_number: { from: ["protocol_number"], type: "integer" }, type: { from: ["type"], type: "text" }, interface: { from: ["interface"], type: "text" }, address: { from: ["address"], type: "text" }, port_id: { from: ["port_id"], type: "integer" }, groups: { from: ["groups"], type: "integer" }, namespace: { from: ["namespace"], type: "integer" }, inode: { from: ["inode"], type: "integer" }, uid: { from: ["uid"], type: "integer" }, filter: { from: ["filter"], type: "text" }, accepts: { from: ["accepts"], type: "text" }, program_id: { from: ["program_id"], type: "integer" }, bytecode: { from: ["bytecode"], type: "text" } } },
+          { engine: "builtin", plugin: "raw_sockets", options: {}, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, path: { from: ["path"], type: "text" }, origin: { from: ["origin"], type: "text" }, service: { from: ["service"], type: "text" }, fd: { from: ["fd"], type: "integer" }, family: { from: ["family"], type: "text" }, protocol: { from: ["protocol"], type: "text" }, protocol_number: { from: ["protocol_number"], type: "integer" }, type: { from: ["type"], type: "text" }, interface: { from: ["interface"], type: "text" }, address: { from: ["address"], type: "text" }, port_id: { from: ["port_id"], type: "integer" }, groups: { from: ["groups"], type: "integer" }, namespace: { from: ["namespace"], type: "integer" }, inode: { from: ["inode"], type: "integer" }, uid: { from: ["uid"], type: "integer" }, filter: { from: ["filter"], type: "text" }, accepts: { from: ["accepts"], type: "text" }, program_id: { from: ["program_id"], type: "integer" }, bytecode: { from: ["bytecode"], type: "text" } } },
         ],
       },
       mac: {
@@ -1272,7 +1313,9 @@ const scripts: PluginDefinition = {
     { name: "deleted", type: "bool", doc: "Whether the script is gone. Absent if the kernel's cache does not say." },
     { name: "upgraded", type: "bool", doc: "Of a deleted script: another took its place, or it came from a package." },
     { name: "shared_folder", type: "bool", doc: "The script lies under a folder to which every account can write." },
-    { name: "unit_changed", type: "text", doc: "Of a shell's command: when its systemd service was defined, unless a package did that." },
+    { name: "change_time", type: "text", doc: "When the script last changed." },
+    { name: "from_package", type: "bool", doc: "It is root's and dated in whole seconds, as a package's files are." },
+    { name: "unit_changed", type: "text", doc: "Of a shell's command or script: when its systemd service was defined, unless a package did that." },
   ],
   redactions: [],
   backend: {
@@ -1284,7 +1327,7 @@ const scripts: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "scripts", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, interpreter: { from: ["interpreter"], type: "text" }, shell: { from: ["shell"], type: "bool" }, runs: { from: ["runs"], type: "text" }, interactive: { from: ["interactive"], type: "bool" }, script: { from: ["script"], type: "text" }, deleted: { from: ["deleted"], type: "bool" }, upgraded: { from: ["upgraded"], type: "bool" }, shared_folder: { from: ["shared_folder"], type: "bool" }, unit_changed: { from: ["unit_changed"], type: "text" } } },
+          { engine: "builtin", plugin: "scripts", options: { pid: { input: "pid" } }, columns: { pid: { from: ["pid"], type: "pid" }, name: { from: ["name"], type: "text" }, interpreter: { from: ["interpreter"], type: "text" }, shell: { from: ["shell"], type: "bool" }, runs: { from: ["runs"], type: "text" }, interactive: { from: ["interactive"], type: "bool" }, script: { from: ["script"], type: "text" }, deleted: { from: ["deleted"], type: "bool" }, upgraded: { from: ["upgraded"], type: "bool" }, shared_folder: { from: ["shared_folder"], type: "bool" }, change_time: { from: ["change_time"], type: "text" }, from_package: { from: ["from_package"], type: "bool" }, unit_changed: { from: ["unit_changed"], type: "text" } } },
         ],
       },
       mac: {
@@ -1363,4 +1406,4 @@ const threads: PluginDefinition = {
     },
   },
 };
-export const pluginDefinitions: readonly PluginDefinition[] = [accounts, bpf_programs, cached_files, clock, cmdline, cmdscan, containers, credentials, cron, dlllist, dmesg, envars, executables, extract_files, host, interfaces, kernel_hooks, library_origins, lsmod, lsof, malfind, maps, memdump, modxview, mounts, namespaces, netscan, program_files, pslist, psscan, pstree, psxview, raw_sockets, scripts, syscalls, threads];
+export const pluginDefinitions: readonly PluginDefinition[] = [accounts, bpf_programs, cached_files, clock, cmdline, cmdscan, containers, credentials, cron, dlllist, dmesg, envars, executables, extract_files, host, interfaces, kernel_hooks, library_origins, lsmod, lsof, malfind, maps, memdump, modxview, mounts, namespaces, netscan, persistence, program_files, pslist, psscan, pstree, psxview, raw_sockets, scripts, syscalls, threads];

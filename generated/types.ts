@@ -126,7 +126,7 @@ export const resultSeverity = once(() => result.enum(["info", "low", "medium", "
 
 export type ResultSeverity = z.input<ReturnType<typeof resultSeverity>>;
 
-export const resultFindingKind = once(() => result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "preloaded_library", "deleted_library", "temporary_library", "temporary_program", "deleted_script", "socket_shell", "service_shell", "root_account", "open_account", "cron_entry", "packet_socket", "ebpf_program", "kernel_hook", "unsigned_module", "suspicious_connection", "suspicious_listener", "suspicious_command"]));
+export const resultFindingKind = once(() => result.enum(["hidden_process", "hidden_module", "hooked_system_call", "wrong_parent", "suspicious_child", "duplicate_singleton", "lookalike_name", "wrong_path", "fake_kernel_thread", "injected_code", "deleted_executable", "memfd_executable", "preloaded_library", "deleted_library", "temporary_library", "temporary_program", "deleted_script", "socket_shell", "service_shell", "root_account", "open_account", "cron_entry", "sudo_rule", "ssh_key", "pam_rule", "systemd_unit", "startup_script", "packet_socket", "ebpf_program", "kernel_hook", "unsigned_module", "suspicious_connection", "suspicious_listener", "suspicious_command"]));
 
 export type ResultFindingKind = z.input<ReturnType<typeof resultFindingKind>>;
 
@@ -175,7 +175,7 @@ export const resultFindingEvidence = once(() => result.record({
   pinned: result.text().optional(),
   /** The program or mapped file. */
   path: result.text().optional(),
-  /** The command. */
+  /** The command, or the line of a file. */
   command_line: result.text().optional(),
   /** When the command was entered, or the file changed. */
   time: result.text().optional(),

@@ -28,6 +28,7 @@ const SECRET_CELLS: readonly (readonly [RegExp, readonly Redaction[]])[] = [
   [/\.scheduled_tasks\./, commandLines("Action Arguments")],
   [/^timeliner\./, commandLines("Description")],
   [/^(cmdline|cmdscan|cron)$/, commandLines("cmdline", "command_line", "args", "command", "context")],
+  [/^persistence$/, commandLines("entry")],
   [/^envars$/, variables("name", "value")],
 ];
 

@@ -82,20 +82,14 @@ export interface Sighting {
 
 export class CrossView {
   private readonly objects = new Map<bigint, { object: TypedObject; foundIn: Set<string> }>();
-  private readonly isWhole = new Map<string, boolean>();
+  private readonly gaps = new Map<string, Set<string>>();
 
-  constructor(
-    private readonly onGap: OnGap,
-    private readonly pause: Pause,
-  ) {}
+  constructor(private readonly pause: Pause) {}
 
   /** Adds what a walk yields to a view, which may take several walks. */
   async walk(view: string, entries: (onGap: OnGap) => Iterable<TypedObject | undefined>): Promise<void> {
-    if (!this.isWhole.has(view)) this.isWhole.set(view, true);
-    const onGap: OnGap = (message) => {
-      this.isWhole.set(view, false);
-      this.onGap(message);
-    };
+    const gaps = this.gaps.getOrInsert(view, new Set());
+    const onGap: OnGap = (message) => void gaps.add(message);
     const what = `The ${view}`;
     const walker = orGap(what, onGap, () => entries(onGap)[Symbol.iterator]());
     for (;;) {
@@ -108,13 +102,22 @@ export class CrossView {
   }
 
   get isBroken(): boolean {
-    return this.isWhole.values().some((isWhole) => !isWhole);
+    return this.gaps.keys().some((view) => !this.isWhole(view));
+  }
+
+  isWhole(view: string): boolean {
+    return this.gaps.get(view)?.size === 0;
+  }
+
+  /** What the walks could not read, but for those of the `excused` views. */
+  gapsOutside(excused: readonly string[]): string[] {
+    return [...this.gaps].flatMap(([view, gaps]) => (excused.includes(view) ? [] : [...gaps]));
   }
 
   /** Includes objects that are added meanwhile. */
   *sightings(): Generator<Sighting> {
     for (const { object, foundIn } of this.objects.values()) {
-      const missingFrom = [...this.isWhole].flatMap(([view, isWhole]) => (isWhole && !foundIn.has(view) ? view : []));
+      const missingFrom = [...this.gaps.keys()].filter((view) => this.isWhole(view) && !foundIn.has(view));
       yield { object, foundIn: [...foundIn], missingFrom };
     }
   }

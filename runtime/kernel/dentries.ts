@@ -156,14 +156,19 @@ function layerInode(inode: TypedObject): TypedObject | undefined {
     .find(Boolean);
 }
 
-/** The whole lines of a small text file that are in memory. What is missing is a gap. */
-export function cachedLines(kernel: LinuxKernel, file: TypedObject, path: string, onGap: OnGap): string[] {
+/** The contents of a small file, with zeroes for the pages that are not in memory. What is missing is a gap. */
+export function cachedBytes(
+  kernel: LinuxKernel,
+  file: TypedObject,
+  path: string,
+  onGap: OnGap,
+): { bytes: Buffer; isWhole: boolean } {
   const size = file.number("i_size");
-  if (size === 0 || inodeType(file) !== "REG") return [];
+  if (size === 0 || inodeType(file) !== "REG") return { bytes: Buffer.alloc(0), isWhole: true };
   const inode = filesystemName(required(file, "i_sb")) === "overlay" ? layerInode(file) : file;
   if (size < 0 || size > limits.linux_text_file_bytes) {
     onGap(`${path} was not read: its ${size} bytes pass the limit linux_text_file_bytes.`);
-    return [];
+    return { bytes: Buffer.alloc(0), isWhole: false };
   }
   const bytes = Buffer.alloc(size);
   const pageSize = Number(kernel.pageSize);
@@ -175,8 +180,12 @@ export function cachedLines(kernel: LinuxKernel, file: TypedObject, path: string
     absent--;
   }
   if (absent > 0) onGap(`${absent} of the ${pageCount(kernel, file)} pages of ${path} are not in memory.`);
-  return bytes
-    .toString()
-    .split("\n")
-    .map((line) => (absent > 0 && line.includes("\0") ? "" : line));
+  return { bytes, isWhole: absent === 0 };
+}
+
+/** The whole lines of a small text file that are in memory. */
+export function cachedLines(kernel: LinuxKernel, file: TypedObject, path: string, onGap: OnGap): string[] {
+  const { bytes, isWhole } = cachedBytes(kernel, file, path, onGap);
+  const lines = bytes.length > 0 ? bytes.toString().split("\n") : [];
+  return lines.map((line) => (!isWhole && line.includes("\0") ? "" : line));
 }

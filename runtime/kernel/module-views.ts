@@ -58,10 +58,11 @@ function changeOf(kernel: LinuxKernel, { object: module, missingFrom }: Sighting
 }
 
 export async function moduleSightings(kernel: LinuxKernel, onGap: OnGap, pause: Pause): Promise<Sighting[]> {
-  const views = new CrossView(onGap, pause);
+  const views = new CrossView(pause);
   await views.walk(MODULE_LIST, (onGap) => listedModules(kernel, onGap));
   if (kernel.hasType("module_kobject")) await views.walk(SYSFS, (onGap) => sysfsModules(kernel, onGap));
   if (kernel.hasType("mod_tree_root")) await views.walk("mod_tree", (onGap) => treeModules(kernel, onGap));
+  for (const gap of views.gapsOutside([])) onGap(gap);
   const isLive = (module: TypedObject): boolean => module.integer("state") === kernel.constant("MODULE_STATE_LIVE");
   // A module joins the list first and leaves sysfs first, so no state excuses one that is off the list.
   const isInPassage = ({ object, foundIn }: Sighting): boolean =>

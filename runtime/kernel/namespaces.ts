@@ -23,6 +23,24 @@ export function innerPid(task: TypedObject): { level: number; pid: number; names
   return { level, pid: upid.number("nr"), namespace: required(upid, "ns") };
 }
 
+const [UID_GID_MAP_MAX_BASE_EXTENTS, UID_GID_MAP_MAX_EXTENTS] = [5, 340];
+
+/** A process's user id in its own user namespace (`from_kuid`), unless that is the first one. */
+export function innerUid(task: TypedObject): number | undefined {
+  const cred = required(task, "real_cred");
+  const namespace = required(cred, "user_ns");
+  if (namespace.number("level") === 0) return undefined;
+  const [uid, map] = [cred.number("uid"), namespace.member("uid_map")];
+  const length = Math.min(map.number("nr_extents"), UID_GID_MAP_MAX_EXTENTS);
+  const extents = map.member(length > UID_GID_MAP_MAX_BASE_EXTENTS ? "forward" : "extent");
+  for (let index = 0; index < length; index++) {
+    const extent = extents.item(index);
+    const offset = uid - extent.number("lower_first");
+    if (offset >= 0 && offset < extent.number("count")) return extent.number("first") + offset;
+  }
+  return undefined;
+}
+
 function cgroupPath(cgroup: TypedObject): string {
   let node = required(cgroup, "kn");
   const link = node.has("__parent") ? "__parent" : "parent";

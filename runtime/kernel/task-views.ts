@@ -139,8 +139,21 @@ function changeOf(
   return changeByOrder(kernel, having, lacking);
 }
 
+/**
+ * The newest entries of a list come and go while LiME or AVML runs, so its end seldom closes. That leaves nothing out if
+ * the pid table is whole, and the list still has every process that was there before the capture and has not ended.
+ */
+function viewsBrokenByCapture(kernel: LinuxKernel, views: CrossView): string[] {
+  const taker = views.isBroken && views.isWhole(PID_TABLE) ? capturingProcess(kernel) : undefined;
+  if (!taker) return [];
+  const isLasting = ({ object: task }: Sighting): boolean =>
+    !hasEnded(task) && (unlessStale(() => !isInPassage(task) && startOf(task) <= startOf(taker)) ?? true);
+  const lasting = [...views.sightings().filter(isLasting)];
+  return [TASK_LIST, CHILDREN].filter((view) => lasting.every(({ foundIn }) => foundIn.includes(view)));
+}
+
 export async function* taskSightings(kernel: LinuxKernel, onGap: OnGap, pause: Pause): AsyncGenerator<Sighting> {
-  const views = new CrossView(onGap, pause);
+  const views = new CrossView(pause);
   const idle = kernel.global("init_task", "task_struct");
   const addChildren = (task: TypedObject): Promise<void> => views.walk(CHILDREN, (onGap) => childrenOf(task, onGap));
   await views.walk(TASK_LIST, (onGap) => taskList(kernel, onGap));
@@ -149,6 +162,8 @@ export async function* taskSightings(kernel: LinuxKernel, onGap: OnGap, pause: P
   await views.walk(PID_TABLE, (onGap) => pidTable(kernel, onGap));
   await addChildren(idle);
   for (const { object } of views.sightings()) if (!isFreed(object)) await addChildren(object);
+
+  for (const gap of views.gapsOutside(viewsBrokenByCapture(kernel, views))) onGap(gap);
 
   let capture: Capture | undefined;
   const describeCapture = (): Capture => {

@@ -2,7 +2,7 @@ name: memory_full_triage
 toolset: image
 summary: Look for signs of intrusion in a memory image, and list them worst first.
 description: >-
-  Checks processes, code, libraries, connections, commands, accounts, cron and the kernel.
+  Checks processes, code, libraries, connections, commands, accounts, persistence and the kernel.
   Findings are leads to confirm. Read checks and not_seen before you call an image clean.
 effect: read
 timeout: 30m

@@ -19,6 +19,11 @@ rows:
   path: { type: text, doc: That process's program. }
   origin:
     { type: text, doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." }
+  service:
+    {
+      type: text,
+      doc: "The systemd unit that started it through packages' programs alone, unless one of those is new.",
+    }
   pids: { type: text, doc: All that do. }
   links: { type: text, doc: The ids of its links. }
   pinned: { type: text, doc: The files of bpffs that hold it or a link to it. }

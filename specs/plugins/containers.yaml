@@ -6,6 +6,7 @@ rows:
   pid: { type: pid, doc: Process id on the host. }
   name: { type: text, doc: Its name. }
   inner_pid: { type: pid, doc: Its id in its own pid namespace. }
+  inner_uid: { type: integer, doc: "Its user id in its own user namespace, unless that is the first." }
   container_id: { type: text, doc: "From the cgroup, as Docker, containerd, CRI-O, Podman, LXC and nspawn name it." }
   hostname: { type: text, doc: The host name that it sees. }
   cgroup: { type: text, doc: "Its path in cgroup v2, or else the longest in v1." }

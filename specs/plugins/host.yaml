@@ -9,6 +9,7 @@ rows:
   capture_time: { type: text, doc: Its clock when it was captured. }
   uptime_seconds: { type: integer, doc: From the one to the other. }
   packages_changed: { type: text, doc: "When the database of dpkg, RPM, pacman or apk last changed, if it is cached." }
+  provisioned: { type: text, doc: "When cloud-init finished, if that is cached." }
   taint: { type: integer, doc: As /proc/sys/kernel/tainted. }
   taints: { type: text, doc: The names of its bits. }
 windows: { unsupported: It reads Linux's own structures. }

@@ -19,6 +19,11 @@ rows:
   path: { type: text, doc: That process's program. }
   origin:
     { type: text, doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." }
+  service:
+    {
+      type: text,
+      doc: "The systemd unit that started it through packages' programs alone, unless one of those is new.",
+    }
 windows: { unsupported: It reads Linux's own structures. }
 linux:
   builtin: { plugin: kernel_hooks }

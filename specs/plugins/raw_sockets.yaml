@@ -6,6 +6,11 @@ rows:
   path: { type: text, doc: That process's program. }
   origin:
     { type: text, doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." }
+  service:
+    {
+      type: text,
+      doc: "The systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink.",
+    }
   fd: { type: integer, doc: Its descriptor. }
   family: { type: text, doc: "packet, raw, raw6 or netlink." }
   protocol: { type: text, doc: "Such as all, arp, icmp or uevent." }

@@ -14,8 +14,13 @@ rows:
   deleted: { type: bool, doc: Whether the script is gone. Absent if the kernel's cache does not say. }
   upgraded: { type: bool, doc: "Of a deleted script: another took its place, or it came from a package." }
   shared_folder: { type: bool, doc: The script lies under a folder to which every account can write. }
+  change_time: { type: text, doc: When the script last changed. }
+  from_package: { type: bool, doc: "It is root's and dated in whole seconds, as a package's files are." }
   unit_changed:
-    { type: text, doc: "Of a shell's command: when its systemd service was defined, unless a package did that." }
+    {
+      type: text,
+      doc: "Of a shell's command or script: when its systemd service was defined, unless a package did that.",
+    }
 windows: { unsupported: It reads Linux's own structures. }
 linux:
   builtin: { plugin: scripts, options: { pid: $pid } }

@@ -22,7 +22,7 @@ fields:
   programs: { type: text, optional: true, doc: Their names. }
   pinned: { type: text, optional: true, doc: Their files in bpffs. }
   path: { type: text, optional: true, doc: The program or mapped file. }
-  command_line: { type: text, optional: true, redact: options, doc: The command. }
+  command_line: { type: text, optional: true, redact: options, doc: "The command, or the line of a file." }
   time: { type: text, optional: true, doc: "When the command was entered, or the file changed." }
   start: { type: text, optional: true, doc: Start of the region. }
   end: { type: text, optional: true, doc: End of the region. }

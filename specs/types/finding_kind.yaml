@@ -22,6 +22,11 @@ values:
   - root_account
   - open_account
   - cron_entry
+  - sudo_rule
+  - ssh_key
+  - pam_rule
+  - systemd_unit
+  - startup_script
   - packet_socket
   - ebpf_program
   - kernel_hook

@@ -1,11 +1,12 @@
 // The processes that hold a socket, an eBPF program or a perf event open.
+import { PathWalker } from "../../kernel/dentries";
 import { descriptorsOf, filePath } from "../../kernel/files";
 import { type LinuxKernel, type OnGap, orGap, required } from "../../kernel/kernel";
 import { memoryOf } from "../../kernel/tasks";
 import type { TypedObject } from "../../memory/object";
 import { DELETED, isPackagePath, isScratchPath } from "../triage/checks/paths";
 import { invocationOf } from "./interpreters";
-import { isFromPackage } from "./origins";
+import { isFromPackage, isOpenInSharedFolder, wasUpgraded } from "./origins";
 import { type PluginContext, perProcess } from "./plugin";
 
 const ORIGINS = ["temporary", "local", "interpreter", "package"] as const;
@@ -35,19 +36,25 @@ const KINDS = {
 
 type FileKind = keyof typeof KINDS;
 
-function programOf({ kernel, onGap }: PluginContext<object>, task: TypedObject): Pick<Holder, "path" | "origin"> {
+function programOf(
+  { kernel, onGap }: PluginContext<object>,
+  task: TypedObject,
+  walker: PathWalker,
+): Pick<Holder, "path" | "origin"> {
   const file = memoryOf(task, onGap)?.follow("exe_file");
   if (!file) return {};
   const path = filePath(kernel, file);
-  // A package's program is deleted by its upgrade. An interpreter's package says nothing of its script.
+  if (path.endsWith(DELETED) && !wasUpgraded(kernel, file, path, walker)) return { path, origin: "temporary" };
+  // An interpreter's package says nothing of its script.
   if (isPackagePath(path) && isFromPackage(required(file, "f_inode"))) {
     return { path, origin: invocationOf(path, () => [path]) ? "interpreter" : "package" };
   }
-  return { path, origin: isScratchPath(path) || path.endsWith(DELETED) ? "temporary" : "local" };
+  return { path, origin: isScratchPath(path) || isOpenInSharedFolder(file, path) ? "temporary" : "local" };
 }
 
 function scan(context: PluginContext<object>): Iterable<HeldFile<FileKind> | undefined> {
   const { kernel, onGap } = context;
+  const walker = new PathWalker(onGap);
   const kinds = new Map(
     (Object.keys(KINDS) as FileKind[]).flatMap((kind) =>
       KINDS[kind].flatMap((name) => kernel.symbols.named(name)).map(({ address }) => [address, kind] as const),
@@ -64,7 +71,10 @@ function scan(context: PluginContext<object>): Iterable<HeldFile<FileKind> | und
         return kind && { kind, object: kernel.object(kind, file.integer("private_data")) };
       });
       if (!held) continue;
-      holder ??= { ...owner, ...orGap(`The program of pid ${owner.pid}`, onGap, () => programOf(context, task)) };
+      holder ??= {
+        ...owner,
+        ...orGap(`The program of pid ${owner.pid}`, onGap, () => programOf(context, task, walker)),
+      };
       yield { ...held, fd, holder };
     }
   });

@@ -12,7 +12,7 @@ interface Syntax {
 }
 
 const SHELL: Syntax = {
-  names: /^(sh|r?bash|dash|ash|hush|zsh|[mo]?ksh|t?csh|fish|yash)$/,
+  names: /^(sh|r?bash|dash|ash|hush|zsh|[lmor]?ksh|(t|bsd-)?csh|fish|yash|posh|sash)$/,
   command: /^-[a-zA-Z]*c[a-zA-Z]*$/,
   valued: /^([-+][a-z]*[oO]|--rcfile|--init-file)$/,
 };
@@ -33,7 +33,7 @@ const SYNTAXES: readonly Syntax[] = [
     command: /^(-[ep]+|--eval|--print)$/,
     valued: /^(-r|--(require|import|loader|env-file))$/,
   },
-  { names: /^(lua|luajit|tclsh|expect)$/, command: /^-[ec]$/, valued: /^-l$/ },
+  { names: /^(lua|luajit|tclsh|wish|jimsh|expect|guile)$/, command: /^-[ec]$/, valued: /^-l$/ },
   { names: /^[gmn]?awk$/, command: /^[^-]/, valued: /^-[Fv]$/, module: /^-f/ },
 ];
 

@@ -24,7 +24,7 @@ const KERNEL = /hidden_module|hooked|kernel_hook|ebpf_program|unsigned_module/;
 const LINEAGE = /parent|child|masquerad|singleton|lookalike|wrong_path|fake_kernel_thread|service_shell/;
 const CODE = /inject|malfind|executable|library|temporary_program|deleted_script/;
 const NETWORK = /connection|network|listen|c2|(^|_)port|socket_shell|packet_socket/;
-const COMMAND = /command|cron/;
+const COMMAND = /command|cron|systemd_unit|startup_script/;
 
 const ADVICE: readonly Advice[] = [
   {

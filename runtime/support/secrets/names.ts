@@ -37,7 +37,8 @@ const wordsOf = (name: string): string[] => name.split(/[^a-zA-Z]+|(?<=[a-z])(?=
 
 /** Whether a variable, option or field of this name is likely to hold a secret, or to tell of one. */
 export function isSecretName(name: string): boolean {
-  if (name === "PWD") return false;
+  // The second is sudo's tag, which commands follow.
+  if (name === "PWD" || name === "NOPASSWD") return false;
   return FRAGMENT.test(name) || wordsOf(name).some((word) => WORD.test(word) && !INNOCENT_WORD.test(word));
 }
 

@@ -216,6 +216,25 @@ test("a process that ended during a capture is told from one that was unlinked",
   expect(await after(brokenElsewhere)).toEqual(unlinked);
 });
 
+test("lists that a live capture broke at their ends leave the search whole, unless an older process is lost", async () => {
+  using copy = await patchableCopy(linuxImage());
+  const { kernel } = copy;
+  const last = kernel.global("init_task", "task_struct").follow("tasks.prev").containerOf("task_struct", "tasks");
+  const statuses = async () =>
+    (await triage(copy.path)).checks
+      .filter(({ check }) => ["hidden_processes", "connections"].includes(check))
+      .map(({ status }) => status);
+  for (const link of ["tasks.next", "sibling.next"]) copy.set(last.member(link), LIST_POISON);
+  expect(await statuses()).toEqual(["partial", "partial"]);
+  copy.set(last.member("on_cpu"), 1n);
+  copy.set([...listedModules(kernel, noGap)][0].member("state"), kernel.constant("MODULE_STATE_COMING"));
+  expect(await statuses()).toEqual(["run", "run"]);
+  const { pid } = linuxTruth().processes.find(({ role }) => role === "client");
+  copy.unlink(findTask(kernel, pid).member("tasks"));
+  expect(brief(await hidden(copy.path))).toEqual([`hidden_process high ${pid}`]);
+  expect(await statuses()).toEqual(["partial", "partial"]);
+});
+
 test("an upgraded program is no alarm, a dropped one is, and written code of a file is listed", async () => {
   using copy = await patchableCopy(serverImage("clean"));
   const { kernel } = copy;

@@ -40,6 +40,7 @@ test.each([
   [{ accepts: "dhcp,other" }, "medium"],
   [{ accepts: "nothing" }, "medium"],
   [{ filter: "ebpf" }, "medium"],
+  [{ filter: "ebpf", service: "ids.service" }, "low"],
   [{ filter: "ebpf", protocol: "arp" }, ""],
   [{ filter: undefined }, "low"],
   [{ filter: undefined, origin: "interpreter" }, "medium"],
@@ -58,6 +59,9 @@ test.each([
   [{ type: "kprobe" }, "medium"],
   [{ helpers: "bpf_probe_read,bpf_probe_write_user" }, "high"],
   [{ pid: 70, origin: "local" }, "medium"],
+  [{ type: "kprobe", service: "agent.service" }, "low"],
+  [{ type: "kprobe", service: "agent.service", helpers: "bpf_send_signal" }, "medium"],
+  [{ type: "kprobe", service: "agent.service", helpers: "bpf_override_return,bpf_probe_write_user" }, "high"],
   [{ pid: 70, path: "/usr/bin/systemd" }, "medium"],
   [{ pid: 70, path: "/tmp/systemd", origin: "temporary" }, "high"],
   [{ pid: undefined, path: undefined, origin: undefined }, "medium"],
@@ -93,6 +97,19 @@ test("LiME is told by what it does, not by its name", () => {
   expect(judge({ name: "other", state: "Loading", parameters })).toBe("info");
   expect(judge({ parameters })).toBe("low");
   expect(judge({ state: "Loading", parameters }, [HOOK])).toBe("medium");
+});
+
+test("an unsigned driver is no alarm if it was installed, not lately, and hooks nothing", () => {
+  const at = (day, minute = 0) => new Date(Date.UTC(2024, 0, day, 0, minute)).toISOString();
+  const host = [{ boot_time: at(2), capture_time: at(30), packages_changed: at(29, 3) }];
+  const judge = (change_time, more = {}) => {
+    const lsmod = [STOCK, { ...FOREIGN, path: "/lib/modules/6.1/updates/dkms/lime.ko", change_time }];
+    return severities(unsignedModules, { lsmod, host, ...more });
+  };
+  expect([at(1), at(3), at(29)].map((time) => judge(time))).toEqual(["low", "low", "low"]);
+  expect([at(28), at(29, 4)].map((time) => judge(time))).toEqual(["medium", "medium"]);
+  expect(judge(at(1), { kernel_hooks: [HOOK] })).toBe("medium");
+  expect(judge(at(1), { syscalls: [{ in_kernel: false, module: "lime" }] })).toBe("medium");
 });
 
 test("where no module of the kernel is signed, only those from elsewhere are reported", () => {

@@ -55,7 +55,9 @@ test.each([
   ["low", "", { path: "/usr/lib/libjemalloc.so.2", preloaded_by: "/etc/ld.so.preload", uid: 0 }],
   ["high", "", { path: "/tmp/libjemalloc.so.2", preloaded_by: "LD_PRELOAD" }],
   ["low", "", { path: "/usr/lib/liba.so", preloaded_by: "LD_PRELOAD", from_package: true, change_time: day(1) }],
-  ["medium", "", { path: "/usr/lib/liba.so", preloaded_by: "LD_PRELOAD", from_package: true, change_time: day(9) }],
+  ["medium", "", { path: "/usr/lib/liba.so", preloaded_by: "LD_PRELOAD", from_package: true, change_time: day(29, 1) }],
+  ["low", "", { path: "/usr/lib/liba.so", preloaded_by: "LD_PRELOAD", from_package: true, change_time: day(29) }],
+  ["medium", "", { path: "/usr/lib/libjemalloc.so", preloaded_by: "LD_PRELOAD", change_time: day(29) }],
   ["high", "", { path: "/usr/lib/liba.so", preloaded_by: "/etc/ld.so.preload", from_package: true }],
   ["", "low", { path: "/usr/lib/libssl.so.3 (deleted)", upgraded: true }],
   ["", "medium", { path: "/opt/liba.so (deleted)", upgraded: false }],
@@ -95,6 +97,7 @@ test.each([
   ["", "the journal", { runs: "input", interactive: true }, { ...unix, fd: 1 }, "systemd"],
   ["", "ssh without a terminal", { runs: "input" }, unix, "sshd"],
   ["medium", "a prompt behind a relay", { runs: "input", interactive: true }, unix, "socat"],
+  ["high", "an unconnected UDP socket", { runs: "input" }, { pid: 9, fd: 0, protocol: "udp", local_port: 53 }, "sh"],
   ["", "FastCGI", installed, { ...connection, state: "LISTEN", remote_port: 0 }, "systemd"],
   ["", "a client's own socket", { runs: "command" }, { ...connection, fd: 3 }, "sh"],
 ])("a socket as a stream is %p for %s", (severity, _what, script, socket, parent) => {
@@ -115,6 +118,10 @@ test.each([
   ["medium", "a transient unit", { age: 1, cgroup: "/system.slice/run-u7.service" }],
   ["low", "a cron job", { parent: "cron" }],
   ["low", "a start script", { script: installed }],
+  ["medium", "a script that was just written", { script: { ...installed, change_time: day(29) } }],
+  ["low", "a start script that was just deployed", { age: 1, script: { ...installed, change_time: day(29) } }],
+  ["low", "a command through SSH", { parent: "sshd", owner: { uid: 105 } }],
+  ["medium", "a container with its own user ids", { owner: { uid: 100_033 }, inner_uid: 33 }],
   ["low", "a service's start", { age: 1 }],
   ["low", "PostgreSQL's archiver", { title: "'postgres: 15/main: archiver archiving 01'" }],
   ["low", "sudo -iu postgres", { script: { runs: "input" }, owner: { uid: 105, login_uid: 1000, terminal: "pts/0" } }],
@@ -125,14 +132,14 @@ test.each([
   ["high", "a setuid shell", { owner: { uid: 1000, euid: 0 } }],
   ["", "a person", { owner: { uid: 1000 } }],
 ])("a service's shell is %p for %s", (severity, _what, given) => {
-  const { parent = "server", title, age = 600, cgroup = "/system.slice/a.service", script, owner } = given;
+  const { parent = "server", title, age = 600, cgroup = "/system.slice/a.service", script, owner, inner_uid } = given;
   const tables = {
     pslist: [
       { pid: 8, name: parent, uid: 33, create_time: day(2) },
       { pid: 9, ppid: 8, uid: 33, create_time: day(2, age) },
     ],
     cmdline: [{ pid: 8, command_line: title }],
-    namespaces: [8, 9].map((pid) => ({ pid, cgroup })),
+    namespaces: [8, 9].map((pid) => ({ pid, cgroup, inner_uid })),
     accounts: [
       { uid: 33, shell: "/usr/sbin/nologin" },
       { uid: 105, shell: "/bin/bash" },
@@ -160,6 +167,39 @@ test("a shell under another name is found on a socket, and an inetd script's hel
     { pid: 10, runs: "command" },
   ];
   expect(rated("socket_shells", { netscan, pslist, scripts })).toBe("low,low");
+});
+
+test.each([
+  ["medium", "a one-liner that connected", { pid: 8, name: "python3" }, { shell: false, runs: "command" }],
+  ["", "a server with a terminal", { pid: 8, name: "python3" }, { shell: false, ...installed }],
+  ["medium", "a relay", { pid: 8, name: "ncat" }],
+  ["", "sshd", { pid: 8, name: "sshd" }],
+  ["medium", "a relay in its pipeline", { pid: 10, ppid: 8, name: "openssl", create_time: day(3) }],
+  ["", "a relay that its parent started later", { pid: 10, ppid: 8, name: "nc", create_time: day(4) }],
+])("a shell with no socket is %p beside %s", (severity, _what, other, script = undefined) => {
+  const tables = {
+    pslist: [other, { pid: 9, ppid: 8, create_time: day(3) }],
+    scripts: [{ pid: 9, shell: true, runs: "input", interactive: true }, ...(script ? [{ pid: 8, ...script }] : [])],
+    netscan: [{ ...connection, pid: other.pid, fd: 3, remote_address: "::1" }],
+  };
+  expect(rated("socket_shells", tables)).toBe(severity);
+});
+
+test.each([
+  ["high", "sleep", "'[watchdog/0]' 900"],
+  ["high", "sleep", "kworker/u4:1 900"],
+  ["high", "kworkerds", "a"],
+  ["", "lxc-start", "'[lxc monitor] /var/lib/lxc c1'"],
+  ["", "a", "migration/run --all"],
+])("a kernel thread's name is %p in %s, titled %s", (severity, name, command_line) => {
+  const tables = { pslist: [{ pid: 9, ppid: 1, name }], executables: [{ pid: 9, path: "/usr/bin/a" }] };
+  expect(rated("kernel_threads", { ...tables, cmdline: [{ pid: 9, command_line }] })).toBe(severity);
+});
+
+test("podman's init is no alarm as a container's first process", () => {
+  const executables = [8, 9].map((pid) => ({ pid, path: "/run/podman-init" }));
+  const namespaces = [{ pid: 8, container_id: ID, inner_pid: 1 }];
+  expect(rated("temporary_programs", { executables, namespaces })).toBe("low,medium");
 });
 
 test("an acquisition tool and its script may run from /tmp, and a listener there may not", () => {

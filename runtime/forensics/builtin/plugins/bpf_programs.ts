@@ -16,6 +16,7 @@ import type { TypedObject } from "../../../memory/object";
 import { pacer } from "../../../support/pacing";
 import { foremostHolder, type HeldFile, type Holder, heldFiles } from "../holders";
 import { builtinPlugin } from "../plugin";
+import { serviceFinder } from "../services";
 
 /** One thing that is known of a program. */
 type Fact = Partial<Attachment> &
@@ -69,6 +70,7 @@ export const plugin = builtinPlugin("bpf_programs", async function* (context) {
     for (const fact of guarded(`Descriptor ${fd} of pid ${holder.pid}`, onGap, () => heldPrograms(hooks, held)))
       note({ ...fact, holder });
   }
+  const serviceOf = serviceFinder(kernel);
   for (const [address, facts] of programs) {
     const [own] = guarded(`The eBPF program at ${toHex(address)}`, onGap, () => [
       describeProgram(kernel, kernel.object("bpf_prog", address)),
@@ -76,8 +78,10 @@ export const plugin = builtinPlugin("bpf_programs", async function* (context) {
     // One without an id is being freed, or is the kernel's stand-in for one that was detached.
     if (!own?.id) continue;
     const holders = facts.flatMap(({ holder }) => holder ?? []);
+    const holder = foremostHolder(holders);
     const keepers = {
-      ...foremostHolder(holders),
+      ...holder,
+      service: holders.every(({ pid }) => serviceOf(pid)) ? serviceOf(holder?.pid) : undefined,
       pids: listOf(holders.map(({ pid }) => pid)),
       links: listOf(facts.map(({ link }) => link)),
       pinned: listOf(facts.map(({ path }) => path)),

@@ -1,10 +1,9 @@
 import { cachedLines, hostRoot, PathWalker } from "../../../kernel/dentries";
 import { inodeType } from "../../../kernel/files";
-import { fileTime } from "../../../kernel/inodes";
 import { orGap } from "../../../kernel/kernel";
 import type { TypedObject } from "../../../memory/object";
 import { baseName } from "../../triage/checks/paths";
-import { isFromPackage } from "../origins";
+import { datesOf } from "../origins";
 import { builtinPlugin, type PluginContext, type RowOf } from "../plugin";
 
 type Row = RowOf<"cron">;
@@ -59,7 +58,7 @@ export const plugin = builtinPlugin("cron", function* (context) {
       const inode = walker.inode(root, path);
       if (!inode || inodeType(inode) !== "REG" || seen.has(inode.address)) return [];
       seen.add(inode.address);
-      const facts = { change_time: fileTime(inode, "c"), from_package: isFromPackage(inode) };
+      const facts = datesOf(inode);
       return entries(inode).map((entry) => ({ path, ...entry, ...facts }));
     }) ?? [];
   for (const path of ["/etc/crontab", ...filesIn("/etc/cron.d")]) {

@@ -30,7 +30,8 @@ export const plugin = builtinPlugin("executables", (context) => {
     const path = filePath(kernel, file);
     const upgraded =
       path.endsWith(DELETED) && !path.startsWith("/memfd:")
-        ? (orGap(`The folder of pid ${owner.pid}'s program`, onGap, () => wasUpgraded(file, path, walker)) ?? false)
+        ? (orGap(`The folder of pid ${owner.pid}'s program`, onGap, () => wasUpgraded(kernel, file, path, walker)) ??
+          false)
         : undefined;
     const shared_folder = orGap(`The folder of pid ${owner.pid}'s program`, onGap, () =>
       isOpenInSharedFolder(file, path),

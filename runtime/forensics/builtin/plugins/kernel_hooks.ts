@@ -6,6 +6,7 @@ import { orGap } from "../../../kernel/kernel";
 import { pacer } from "../../../support/pacing";
 import { foremostHolder, type Holder, heldFiles } from "../holders";
 import { builtinPlugin, type PluginContext, type RowOf } from "../plugin";
+import { serviceFinder } from "../services";
 
 const WALKS = {
   kprobes,
@@ -46,13 +47,16 @@ function hookRow(owners: CodeOwners, hook: Hook): RowOf<"kernel_hooks"> {
 export const plugin = builtinPlugin("kernel_hooks", async function* (context) {
   const { kernel, onGap, call } = context;
   const owners = await CodeOwners.of(kernel, onGap, pacer(call.signal));
+  const serviceOf = serviceFinder(kernel);
   let holders: Map<bigint, Holder[]> | undefined;
   for (const [what, walk] of Object.entries(WALKS)) {
     for (const hook of guarded(`The kernel's ${what}`, onGap, () => walk({ kernel, owners, onGap }))) {
       const event = hook.via === "tracefs" ? undefined : hook.event;
       if (event) holders ??= yield* perfHolders(context);
-      const holder = event && foremostHolder(holders?.get(event.address) ?? []);
-      yield orGap(`The hook on ${hook.target}`, onGap, () => ({ ...hookRow(owners, hook), ...holder }));
+      const all = (event && holders?.get(event.address)) ?? [];
+      const holder = foremostHolder(all);
+      const service = all.every(({ pid }) => serviceOf(pid)) ? serviceOf(holder?.pid) : undefined;
+      yield orGap(`The hook on ${hook.target}`, onGap, () => ({ ...hookRow(owners, hook), ...holder, service }));
     }
   }
 });

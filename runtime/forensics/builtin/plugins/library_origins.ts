@@ -105,7 +105,7 @@ export const plugin = builtinPlugin("library_origins", function* (context) {
       if (!file || (matches.length === 0 && !isUnusual(library))) continue;
       const facts = orGap(`The file of a library of pid ${owner.pid}`, onGap, () => ({
         ...fileFacts(path, required(file, "f_inode")),
-        upgraded: path.endsWith(DELETED) ? wasUpgraded(file, path, preloads.walker) : undefined,
+        upgraded: path.endsWith(DELETED) ? wasUpgraded(kernel, file, path, preloads.walker) : undefined,
       }));
       yield { ...owner, path, base, preloaded_by: matches.at(-1)?.by, ...facts, runtime };
     }

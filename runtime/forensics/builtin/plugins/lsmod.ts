@@ -9,6 +9,7 @@ import {
   parameterNames,
 } from "../../../kernel/modules";
 import type { TypedObject } from "../../../memory/object";
+import { addedModuleFiles, type ModuleFile } from "../module-files";
 import { builtinPlugin, type RowOf } from "../plugin";
 
 function moduleRow(module: TypedObject, onGap: OnGap): RowOf<"lsmod"> {
@@ -26,7 +27,11 @@ function moduleRow(module: TypedObject, onGap: OnGap): RowOf<"lsmod"> {
 }
 
 export const plugin = builtinPlugin("lsmod", function* ({ kernel, onGap }) {
+  let files: Map<string, ModuleFile> | undefined;
   for (const module of listedModules(kernel, onGap)) {
-    yield orGap(`The module at ${toHex(module.address)}`, onGap, () => moduleRow(module, onGap));
+    const row = orGap(`The module at ${toHex(module.address)}`, onGap, () => moduleRow(module, onGap));
+    const isAdded = row?.taints?.includes("OOT_MODULE");
+    if (isAdded) files ??= addedModuleFiles(kernel);
+    yield row && { ...row, ...(isAdded && files?.get(row.name ?? "")) };
   }
 });

@@ -1,5 +1,7 @@
 import { limits } from "../../../../generated/limits";
 import type { PagedSpace } from "../../../arch/x86/page-tables";
+import { cachedPages } from "../../../kernel/inodes";
+import { type LinuxKernel, type OnGap, required } from "../../../kernel/kernel";
 import { type Mapping, mappingsOf, processSpace } from "../../../kernel/process-memory";
 import { earlier } from "../../../memory/address-space";
 import { type Content, contentOf, runtimeAmong } from "../../triage/checks/region-content";
@@ -19,6 +21,27 @@ function isSuspect(mapping: Mapping): boolean {
   if (!file) return !KERNEL_CODE.test(path);
   if (perms.includes("w")) return true;
   return perms.endsWith("p") ? wasWritten(mapping) : path.endsWith(" (deleted)") || path.startsWith("[anon_shmem:");
+}
+
+/** Code that was mapped whole from a memfd. A loader maps each segment, and those programs and libraries have checks. */
+function loneMemfds(mappings: readonly Mapping[]): (mapping: Mapping) => boolean {
+  const memfds = Map.groupBy(
+    mappings.filter(({ path }) => path.startsWith("/memfd:")),
+    ({ inode }) => inode,
+  );
+  return (mapping) => {
+    const [first, second] = memfds.get(mapping.inode) ?? [];
+    return first === mapping && !second && mapping.perms.includes("x");
+  };
+}
+
+/** What was written to a memfd is in no page table until it is touched. */
+function unmappedStart(kernel: LinuxKernel, { file, path, offset }: Mapping, onGap: OnGap): string | undefined {
+  if (!file || !path.startsWith("/memfd:") || offset !== 0n) return undefined;
+  const [first] = cachedPages(kernel, required(file, "f_inode"), onGap);
+  return first?.index === 0 && first.physical !== undefined
+    ? kernel.physical.read(first.physical, SHOWN_BYTES).bytes.toHex()
+    : undefined;
 }
 
 function examine(space: PagedSpace, mapping: Mapping): Content | undefined {
@@ -55,7 +78,8 @@ export const plugin = builtinPlugin("malfind", (context) => {
   const { kernel, onGap } = context;
   return perProcess(context, function* (task, owner) {
     const mappings = mappingsOf(kernel, task, onGap);
-    const suspects = mappings.filter(isSuspect);
+    const isLoneMemfd = loneMemfds(mappings);
+    const suspects = mappings.filter((mapping) => isSuspect(mapping) || isLoneMemfd(mapping));
     if (suspects.length === 0) return;
     const space = processSpace(kernel, task, onGap);
     const runtime = runtimeAmong(new Set(mappings.map(({ path }) => path)));
@@ -68,7 +92,7 @@ export const plugin = builtinPlugin("malfind", (context) => {
     };
     for (const mapping of suspects) {
       const { start, end, perms, path } = mapping;
-      const hex = space?.read(start, SHOWN_BYTES).bytes.toHex();
+      const hex = space?.read(start, SHOWN_BYTES).bytes.toHex() || unmappedStart(kernel, mapping, onGap);
       const content = contentIn(mapping);
       yield { ...owner, start, end, perms, path: path || undefined, hex: hex || undefined, content, runtime };
     }

@@ -1,5 +1,5 @@
 import { orGap, required } from "../../../kernel/kernel";
-import { cgroupOf, containerIdIn, innerPid, livingThread } from "../../../kernel/namespaces";
+import { cgroupOf, containerIdIn, innerPid, innerUid, livingThread } from "../../../kernel/namespaces";
 import type { TypedObject } from "../../../memory/object";
 import { builtinPlugin, type PluginContext, perProcess, type RowOf } from "../plugin";
 
@@ -20,6 +20,7 @@ export function namespacesRow(
   return {
     ...owner,
     inner_pid: inner.pid,
+    inner_uid: innerUid(task),
     container_id: cgroup && containerIdIn(cgroup),
     hostname: proxy?.follow("uts_ns")?.text("name.nodename"),
     cgroup,

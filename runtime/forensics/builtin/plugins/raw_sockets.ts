@@ -3,10 +3,12 @@ import { rawSocketReader, tabledRawSockets } from "../../../kernel/hooks/raw-soc
 import { guarded } from "../../../kernel/hooks/walks";
 import { heldFiles } from "../holders";
 import { builtinPlugin } from "../plugin";
+import { serviceFinder } from "../services";
 
 export const plugin = builtinPlugin("raw_sockets", function* (context) {
   const { kernel, onGap } = context;
   const describe = rawSocketReader(kernel, onGap);
+  const serviceOf = serviceFinder(kernel);
   const listed = new Set<bigint>();
   for (const held of heldFiles(context, ["socket"])) {
     yield undefined;
@@ -16,7 +18,8 @@ export const plugin = builtinPlugin("raw_sockets", function* (context) {
       const sock = object.follow("sk");
       const facts = sock && describe(sock);
       if (facts) listed.add(sock.address);
-      return facts ? [{ ...holder, fd, ...facts }] : [];
+      if (!facts) return [];
+      return [{ ...holder, service: facts.family === "netlink" ? undefined : serviceOf(holder.pid), fd, ...facts }];
     });
   }
   for (const sock of tabledRawSockets(kernel, onGap)) {

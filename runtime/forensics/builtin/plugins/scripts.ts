@@ -1,18 +1,20 @@
 import { posix } from "node:path";
-import { folderOf, hostRoot, PathWalker } from "../../../kernel/dentries";
+import { folderOf, PathWalker } from "../../../kernel/dentries";
 import { dentryPath, descriptorsOf, filePath, inodeType } from "../../../kernel/files";
-import { fileTime } from "../../../kernel/inodes";
 import { orGap, required } from "../../../kernel/kernel";
-import { cgroupOf } from "../../../kernel/namespaces";
 import { argumentsOf, environmentOf } from "../../../kernel/process-memory";
-import { memoryOf } from "../../../kernel/tasks";
+import { bootTime, memoryOf, startTime } from "../../../kernel/tasks";
 import type { TypedObject } from "../../../memory/object";
 import { baseName, DELETED, isPackagePath, linkedPath } from "../../triage/checks/paths";
 import { type Invocation, invocationOf } from "../interpreters";
-import { inSharedFolder, isFromPackage, isOpenInSharedFolder, wasUpgraded } from "../origins";
+import { datesOf, inSharedFolder, isOpenInSharedFolder, mayHaveInstalledSince, wasUpgraded } from "../origins";
 import { builtinPlugin, type PluginContext, perProcess, type RowOf } from "../plugin";
+import { unitChanged } from "../services";
 
-type Script = Pick<RowOf<"scripts">, "script" | "deleted" | "upgraded" | "shared_folder">;
+type Script = Pick<
+  RowOf<"scripts">,
+  "script" | "deleted" | "upgraded" | "shared_folder" | "change_time" | "from_package"
+>;
 
 const DESCRIPTOR = /^\/(?:dev|proc\/self)\/fd\/(\d+)$/;
 /** A shell moves its script to a descriptor from here up, out of the way of redirections. */
@@ -36,8 +38,9 @@ function openScript(
     return {
       script: linkedPath(path),
       deleted,
-      upgraded: deleted ? wasUpgraded(file, path, walker) : undefined,
+      upgraded: deleted ? wasUpgraded(kernel, file, path, walker) : undefined,
       shared_folder: isOpenInSharedFolder(file, path),
+      ...datesOf(required(file, "f_inode")),
     };
   }
   return undefined;
@@ -61,6 +64,7 @@ function namedScript(
       script: path,
       deleted: false,
       shared_folder: inSharedFolder(found.dentry, required(found.mount, "mnt.mnt_root"), path),
+      ...datesOf(required(found.dentry, "d_inode")),
     };
   // It may have changed its folder or its root since it started, and Node adds the extension itself.
   const isPlaced = !isRelative || environmentOf(kernel, task, onGap)?.includes(`PWD=${folder}`);
@@ -68,29 +72,10 @@ function namedScript(
   const isConfined = dentryPath(root.dentry, root.mount) !== "/";
   const isWholeName = !interpreter.startsWith("node") || /\.[cm]?[jt]s$/.test(script);
   const isGone = found === "absent" && isWholeName && !isConfined;
-  return isGone ? { script: path, deleted: true, upgraded: isPackagePath(path) } : { script: path };
-}
-
-/** In the order in which systemd searches them. */
-const UNIT_FOLDERS = [
-  "/run/systemd/transient",
-  "/etc/systemd/system",
-  "/run/systemd/system",
-  "/usr/local/lib/systemd/system",
-  "/lib/systemd/system",
-];
-
-function unitChanged({ kernel, onGap }: PluginContext, task: TypedObject, walker: PathWalker): string | undefined {
-  const unit = /\/([^/]+\.service)$/.exec(cgroupOf(task, onGap) ?? "")?.[1];
-  const root = unit && hostRoot(kernel, onGap);
-  if (!root) return undefined;
-  for (const name of new Set([unit, unit.replace(/@.*/s, "@.service")])) {
-    for (const folder of UNIT_FOLDERS) {
-      const inode = walker.inode(root, `${folder}/${name}`);
-      if (inode) return isPackagePath(folder) && isFromPackage(inode) ? undefined : fileTime(inode, "c");
-    }
-  }
-  return undefined;
+  if (!isGone) return { script: path };
+  const upgraded =
+    isPackagePath(path) && mayHaveInstalledSince(kernel, startTime(task, bootTime(kernel)), root, walker);
+  return { script: path, deleted: true, upgraded };
 }
 
 export const plugin = builtinPlugin("scripts", (context) => {
@@ -104,8 +89,8 @@ export const plugin = builtinPlugin("scripts", (context) => {
       openScript(context, task, invocation, walker) ?? namedScript(context, task, invocation, walker);
     const script = invocation.script ? orGap(`The script of pid ${owner.pid}`, onGap, find) : undefined;
     const unit_changed =
-      invocation.shell && invocation.runs === "command"
-        ? orGap(`The unit of pid ${owner.pid}`, onGap, () => unitChanged(context, task, walker))
+      invocation.shell && invocation.runs !== "input"
+        ? orGap(`The unit of pid ${owner.pid}`, onGap, () => unitChanged(kernel, task, walker, onGap))
         : undefined;
     yield { ...owner, ...invocation, ...script, unit_changed };
   });

@@ -1,6 +1,7 @@
 // The table of checks, and how far each one's answer can be trusted.
 import type { ResultCheckReport, ResultPluginSource } from "../../../../generated/types";
 import type { Os } from "../../../targets/image/image";
+import { grantedAccess, rogueAccounts } from "./access";
 import { suspiciousCommandLines, suspiciousHistory } from "./commands";
 import type { Finding } from "./finding";
 import { hiddenModules, hiddenProcesses, hookedSystemCalls } from "./hidden";
@@ -9,7 +10,7 @@ import { bpfPrograms, kernelHooks, sniffers, unsignedModules } from "./kernel-ho
 import { preloadedLibraries, strayLibraries } from "./libraries";
 import { fakeKernelThreads, filelessPrograms, lookalikeNames, wrongPaths } from "./masquerading";
 import { duplicateSingletons, wrongParents } from "./parents";
-import { cronEntries, rogueAccounts } from "./persistence";
+import { cronEntries, startupEntries } from "./persistence";
 import { deletedScripts, serviceShells, socketShells, temporaryPrograms, temporarySockets } from "./programs";
 import type { Source, Tables } from "./rows";
 
@@ -68,7 +69,7 @@ export const CHECKS: readonly Check[] = [
     systems: ["linux"],
     needs: ["executables"],
     uses: ["scripts"],
-    consults: ["pslist"],
+    consults: ["pslist", "namespaces"],
     find: temporaryPrograms,
   },
   {
@@ -154,7 +155,7 @@ export const CHECKS: readonly Check[] = [
     topic: "files",
     systems: ["linux"],
     needs: ["accounts"],
-    blindSpot: "Accounts outside the host's /etc/passwd; passwords, sudoers and SSH keys.",
+    blindSpot: "Accounts outside the host's /etc/passwd, and passwords.",
     find: rogueAccounts,
   },
   {
@@ -163,8 +164,25 @@ export const CHECKS: readonly Check[] = [
     systems: ["linux"],
     needs: ["cron"],
     uses: ["host"],
-    blindSpot: "Files that are only on disk; containers' crontabs, systemd units and timers, and shell start-up files.",
+    blindSpot: "Files that are only on disk, and containers' own crontabs, keys and start-up files.",
     find: cronEntries,
+  },
+  {
+    name: "access",
+    topic: "files",
+    systems: ["linux"],
+    needs: ["persistence"],
+    uses: ["host", "accounts"],
+    find: grantedAccess,
+  },
+  {
+    name: "startup",
+    topic: "files",
+    systems: ["linux"],
+    needs: ["persistence"],
+    uses: ["host"],
+    blindSpot: "A new unit, start-up line or person's SSH key that looks like administration, which is rated low.",
+    find: startupEntries,
   },
   { name: "hidden_modules", topic: "kernel", systems: ["linux"], needs: ["modules"], find: hiddenModules },
   { name: "system_calls", topic: "kernel", systems: ["linux"], needs: ["syscalls"], find: hookedSystemCalls },
@@ -183,7 +201,7 @@ export const CHECKS: readonly Check[] = [
     topic: "kernel",
     systems: ["linux"],
     needs: ["lsmod"],
-    uses: ["kernel_hooks"],
+    uses: ["kernel_hooks", "syscalls", "host"],
     find: unsignedModules,
   },
 ];

@@ -1,5 +1,6 @@
 // Code that watches or changes what a Linux kernel does: sniffers, eBPF programs, hooks and unsigned modules.
 // Nothing is excused by a name that its loader chose.
+import { ageOf, timeOf } from "./ages";
 import type { Finding } from "./finding";
 import { type Reason, type Tables, words } from "./rows";
 
@@ -33,6 +34,7 @@ function judged<Row>(
 }
 
 const FROM_TEMPORARY = "Its program is deleted or lies in a temporary folder.";
+const byService = (service: string): Reason => ["low", `A package's program holds it, as the service ${service}.`];
 
 // Packet and raw sockets see traffic before the firewall does, and have no port that a scan would show.
 
@@ -41,7 +43,7 @@ const carriesPayload = ({ protocol = "" }: RawSocket): boolean =>
   /^(all|ip|ipv6|icmp|icmpv6|tcp|udp|sctp|\d+)$/.test(protocol);
 
 function socketReason(socket: RawSocket): Reason | undefined {
-  const { family, filter, accepts = "other", protocol, origin, pid } = socket;
+  const { family, filter, accepts = "other", protocol, origin, pid, service } = socket;
   // The kernel keeps raw sockets of its own, for ICMP and the like.
   if (family === "netlink" || (pid === undefined && !filter && family !== "packet")) return undefined;
   if (origin === "temporary") return [filter ? "high" : "medium", FROM_TEMPORARY];
@@ -54,6 +56,7 @@ function socketReason(socket: RawSocket): Reason | undefined {
       ? undefined
       : ["low", "It takes only the network's own traffic, but what it runs is from no package."];
   }
+  if (service) return byService(service);
   if (filter) return ["medium", "A sniffer, or a backdoor that waits for a certain packet, has such a socket."];
   if (origin === "package" || family !== "packet") return ["low", "It can read the traffic of other programs."];
   return ["medium", "It can read the traffic of other programs, and what it runs is from no package."];
@@ -81,7 +84,9 @@ export const sniffers = ({ raw_sockets }: Tables): Finding[] =>
 
 // eBPF.
 
-const TAMPERING = /\bbpf_(probe_write_user|override_return|send_signal(_thread)?)\b/;
+const WRITING = /\bbpf_probe_write_user\b/;
+/** Security agents also use these, to stop what they forbid. */
+const ENFORCING = /\bbpf_(override_return|send_signal(_thread)?)\b/;
 const ON_OWN_SOCKET = words("socket_filter sk_reuseport");
 const TRACING = words("kprobe tracepoint raw_tracepoint raw_tracepoint_writable tracing lsm ext");
 
@@ -94,14 +99,18 @@ function isSystemds({ pid, path = "", origin, type = "", target = "" }: Program)
 }
 
 function programReason(program: Program): Reason | undefined {
-  const { type = "", attach_type, target, helpers = "", origin, pid } = program;
-  const tampering = TAMPERING.exec(helpers)?.[0];
-  if (tampering) return ["high", `It calls ${tampering}, which changes what processes see or do.`];
+  const { type = "", attach_type, target, helpers = "", origin, pid, service } = program;
+  const tampering = (WRITING.exec(helpers) ?? ENFORCING.exec(helpers))?.[0];
+  if (tampering) {
+    const severity = service && !WRITING.test(helpers) ? "medium" : "high";
+    return [severity, `It calls ${tampering}, which changes what processes see or do.`];
+  }
   // It can only allow or deny access to a device. Every container runtime leaves one.
   if (type === "cgroup_device" || isSystemds(program)) return undefined;
   // From 6.3 to 6.10 the kernel's HID driver loads this itself.
   if (target === "__hid_bpf_tail_call" && pid === undefined) return undefined;
   if (origin === "temporary") return ["high", FROM_TEMPORARY];
+  if (service) return byService(service);
   if (attach_type === "iter") return ["low", "It runs only when its listing is read."];
   if (type === "struct_ops") return ["low", "It is part of a scheduler, a congestion control or a driver."];
   if (TRACING.has(type)) return ["medium", "Monitoring tools and rootkits both load this kind."];
@@ -165,7 +174,7 @@ const TOLD_ELSEWHERE = words("ebpf kprobe fprobe");
 function hookJudge(modules: readonly Module[]): (hook: Hook) => Reason | undefined {
   const standingOf = standingAmong(modules);
   const byAddress = new Map(modules.map((module) => [module.virtual_address, module]));
-  return ({ kind, target, enabled, owner, module: name, module_address, origin }) => {
+  return ({ kind, target, enabled, owner, module: name, module_address, origin, service }) => {
     if (owner === "unknown") return ["high", "Its handler lies in neither the kernel nor any module."];
     if (module_address !== undefined) {
       const module = byAddress.get(module_address);
@@ -184,6 +193,7 @@ function hookJudge(modules: readonly Module[]): (hook: Hook) => Reason | undefin
     if (owner === "kernel")
       return kind === "netfilter" || kind === "tracepoint" ? undefined : ["medium", "Its handler is the kernel's own."];
     if (origin === "temporary") return ["high", `It was set through perf. ${FROM_TEMPORARY}`];
+    if (service) return byService(service);
     if (!enabled) return ["low", `It was defined through ${owner}, and is off.`];
     if (kind === "tracepoint" && HARDWARE_ERROR.test(target)) return ["info", "It records hardware errors."];
     return ["medium", `It was set through ${owner}, to watch what the machine does.`];
@@ -209,38 +219,47 @@ export const kernelHooks = ({ kernel_hooks, lsmod }: Tables): Finding[] =>
   );
 
 /** LiME is built on the spot, under any name. It is told by what it takes, and by doing all its work while it loads. */
-function acquisitionReason(
-  { parameters = "", state, virtual_address }: Module,
-  hooks: readonly Hook[],
-): Reason | undefined {
+function acquisitionReason({ parameters = "", state }: Module): Reason | undefined {
   const taken = parameters.split(",");
   if (!["path", "format", "dio"].every((one) => taken.includes(one))) return undefined;
-  if (hooks.some(({ module_address }) => module_address === virtual_address)) return undefined;
   return state === "Loading"
     ? ["info", "It was still loading, takes LiME's parameters and hooks nothing, so it probably took this capture."]
     : ["low", "It takes LiME's parameters and hooks nothing, so an earlier capture may have left it."];
 }
 
-export function unsignedModules({ lsmod, kernel_hooks }: Tables): Finding[] {
+/** DKMS builds a driver while the package manager runs, and that ends by writing its database. */
+const BUILD_MS = 15 * 60_000;
+
+function driverReason({ path, change_time }: Module, [host]: Tables["host"]): Reason {
+  if (!path) return ["medium", "No installed file of it was found."];
+  const from_package = timeOf(host?.packages_changed) - timeOf(change_time) < BUILD_MS;
+  return ageOf({ change_time, from_package }, host) === "new"
+    ? ["medium", "It was installed in the last days, and no package seems to have done that."]
+    : ["low", "It is installed as DKMS and vendors install a driver, and no hook of it was found."];
+}
+
+export function unsignedModules({ lsmod, kernel_hooks, syscalls, host }: Tables): Finding[] {
   const standingOf = standingAmong(lsmod);
   return lsmod.flatMap((module): Finding[] => {
-    const { name, signed, taints, virtual_address } = module;
+    const { name, signed, taints, virtual_address, path, change_time } = module;
     if (standingOf(module) !== "unsigned") return [];
     const what =
       signed === false
         ? "This module has no valid signature."
         : "This module did not come with the kernel, which checks no signatures.";
-    const [severity, why] = acquisitionReason(module, kernel_hooks) ?? [
-      "medium",
-      "A driver that was built on the machine looks the same.",
-    ];
+    const hasHooks =
+      kernel_hooks.some(({ module_address }) => module_address === virtual_address) ||
+      syscalls.some((entry) => !entry.in_kernel && entry.module === name);
+    const [severity, why]: Reason = hasHooks
+      ? ["medium", "It hooks the kernel."]
+      : (acquisitionReason(module) ?? driverReason(module, host));
     return [
       {
         kind: "unsigned_module",
         severity,
         name,
         summary: `${what} ${why}`,
-        evidence: { module: name, taints, virtual_address },
+        evidence: { module: name, taints, virtual_address, path, time: change_time },
       },
     ];
   });

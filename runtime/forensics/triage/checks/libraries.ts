@@ -1,4 +1,5 @@
 // Libraries that were forced into a process, or that no installed file accounts for.
+import { ageOf, type HostTimes } from "./ages";
 import type { Finding } from "./finding";
 import { baseName, DELETED, isHiddenPath, isScratchPath, isTemporaryPath, isUnpackedPath } from "./paths";
 import { byPid, type Reason, type Tables } from "./rows";
@@ -11,26 +12,25 @@ const MADE_TO_PRELOAD =
 /** These unpack the native parts of a package into the temporary folder, and often delete them once loaded. */
 const UNPACKING_RUNTIME = /^(lib)?(jvm|j9jit|coreclr|clrjit|bun|deno)\b/;
 
-function judgePreload(library: Library, boot: number): Reason {
-  const { path, preloaded_by, upgraded, uid, from_package, change_time } = library;
+function judgePreload(library: Library, host: HostTimes | undefined): Reason {
+  const { path, preloaded_by, upgraded, uid, from_package } = library;
+  const isNew = ageOf(library, host) === "new" && !upgraded;
   if (path.startsWith("/memfd:")) return ["high", "It exists only in memory."];
   if (isScratchPath(path) && !isUnpackedPath(path)) return ["high", "It lies in a folder for temporary files."];
   if (path.endsWith(DELETED) && !upgraded) return ["high", "Its file was deleted."];
   if (baseName(path).startsWith(".")) return ["high", "Its name is hidden."];
-  if (MADE_TO_PRELOAD.test(baseName(path)) && (!uid || !preloaded_by?.startsWith("/")))
+  if (MADE_TO_PRELOAD.test(baseName(path)) && !isNew && (!uid || !preloaded_by?.startsWith("/")))
     return ["low", "A library of this name is made to be preloaded."];
   if (preloaded_by?.startsWith("/")) return ["high", "That puts it into every program that starts."];
-  const isInstalled = from_package && (upgraded || Date.parse(change_time ?? "") < boot);
-  if (isInstalled) return ["low", "It seems to come from a package."];
+  if (from_package && !isNew) return ["low", "It seems to come from a package."];
   return [library.base || isHiddenPath(path) ? "medium" : "low", "No package seems to account for it."];
 }
 
 export function preloadedLibraries({ library_origins, host }: Tables): Finding[] {
-  const boot = Date.parse(host[0]?.boot_time ?? "");
   return library_origins.flatMap((library) => {
     const { pid, name, path, base, preloaded_by, change_time } = library;
     if (!preloaded_by) return [];
-    const [severity, why] = judgePreload(library, boot);
+    const [severity, why] = judgePreload(library, host[0]);
     const what = base
       ? `A library was loaded through ${preloaded_by}.`
       : `${preloaded_by} names a library that is not loaded.`;

@@ -74,7 +74,7 @@ export function wrongPaths({ os, executables }: Tables): Finding[] {
 
 const KTHREADD_PID = 2;
 const KERNEL_THREAD =
-  /^((kworker|ksoftirqd|migration|cpuhp|jbd2|irq)\/|(kworker|ksoftirqd|kthreadd|kswapd\d*|kcompactd\d*|khugepaged|kauditd|kblockd|kdevtmpfs|ksmd|rcu_(sched|preempt|gp|bh))$)/;
+  /^((migration|cpuhp|jbd2|irq)\/|kworker|ksoftirqd|kthreadd|kswapd|kcompactd|khugepaged|kdevtmpfs|(kauditd|kblockd|ksmd|rcu_(sched|preempt|gp|bh))$)/;
 /** As ps shows a kernel thread: one word, which starts in lower case. */
 const BRACKETED_WORD = /^\[(?!celery)[a-z][\w/:.+-]*\]$/;
 /** Other kernel threads, such as nfsd and watchdogd, share their names with real programs. */
@@ -83,9 +83,10 @@ const LONGEST_NAME = 15;
 
 /** Programs also put titles in brackets, as `[celeryd: w1]` and `[lxc monitor] c1`, so brackets alone prove nothing. */
 function imitatesKernelThread(title: string, isReal: (name: string) => boolean): boolean {
-  if (!title.startsWith("[")) return false;
+  const [word = ""] = title.split(" ", 1);
+  if (!title.startsWith("[")) return /^k\w+\/u?\d/.test(word) && KERNEL_THREAD.test(word);
   const inner = title.slice(1).split("]", 1)[0] ?? "";
-  return BRACKETED_WORD.test(title) || KERNEL_THREAD.test(inner) || isReal(inner);
+  return BRACKETED_WORD.test(word) || KERNEL_THREAD.test(inner) || isReal(inner);
 }
 
 const withoutNumbers = (name = ""): string => name.replace(/\d+/g, "").slice(0, LONGEST_NAME - 1);

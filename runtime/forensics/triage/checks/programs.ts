@@ -1,12 +1,15 @@
 // Linux programs and scripts, judged by where their files lie, who runs them and what they are connected to.
+import { ageOf } from "./ages";
 import type { Finding } from "./finding";
 import { baseName, DELETED, isHiddenPath, isScratchPath, isTemporaryPath, isUnpackedPath } from "./paths";
 import {
   byPid,
   factsOf,
   hasRemotePeer,
-  isRecent,
+  isSystemUid,
+  NO_LOGIN,
   type Process,
+  RELAYS,
   type Reason,
   type Socket,
   socketFacts,
@@ -51,8 +54,10 @@ interface TemporaryFile {
   readonly excuse?: string;
 }
 
+const MOUNTED_INIT = /^\/(dev\/init|run\/podman-init)$/;
+
 function temporaryFiles(tables: Tables): TemporaryFile[] {
-  const acquiring = acquirers(tables);
+  const [acquiring, groups] = [acquirers(tables), byPid(tables.namespaces)];
   const files = [
     ...tables.executables.map(
       ({ pid, name, path = "", shared_folder }): TemporaryFile => ({
@@ -77,6 +82,9 @@ function temporaryFiles(tables: Tables): TemporaryFile[] {
   ];
   const excuseFor = ({ pid, path }: TemporaryFile): string | undefined => {
     if (acquiring.has(pid)) return "It is reading the machine's memory, as an acquisition tool does.";
+    const { container_id, inner_pid } = groups.get(pid) ?? {};
+    if (container_id && inner_pid === 1 && MOUNTED_INIT.test(path))
+      return "A container's runtime mounts its init there.";
     return isUnpackedPath(path) ? "A packaging or build tool names its folders so." : undefined;
   };
   return files
@@ -161,6 +169,46 @@ function renamedShells({ cmdline, scripts }: Tables): Script[] {
     .map(({ pid, name }) => ({ pid, name, interpreter: "interactive program", runs: "input" }));
 }
 
+const isRelay = (name = ""): boolean => RELAYS.has(name) || name === "openssl" || name === "telnet";
+/** The parts of a pipeline start within this time. */
+const PIPELINE_MS = 2000;
+
+/** A shell behind pipes or a terminal has no socket. Its parent holds the connection, or a neighbour in its pipeline. */
+function relayedShells({ scripts, netscan, pslist }: Tables): (script: Script) => Finding | undefined {
+  const connections = Map.groupBy(
+    netscan.filter(({ remote_port, state }) => remote_port && state === "ESTABLISHED"),
+    ({ pid }) => pid,
+  );
+  const [processes, scripted] = [byPid(pslist), byPid(scripts)];
+  const connected = pslist.filter(({ pid }) => connections.has(pid));
+  const relays = Map.groupBy(
+    connected.filter(({ name }) => isRelay(name)),
+    ({ ppid }) => ppid,
+  );
+  return ({ pid, name, shell, runs, interactive }) => {
+    const listed = processes.get(pid);
+    if (!shell || runs !== "input" || !listed) return undefined;
+    const parent = processes.get(listed.ppid ?? 0);
+    const starter = scripted.get(parent?.pid ?? 0);
+    const isOneLiner = starter?.shell === false && starter.runs === "command";
+    const relay =
+      parent && connections.has(parent.pid) && (isRelay(parent.name) || isOneLiner)
+        ? parent
+        : relays.get(listed.ppid)?.find((one) => interactive && Math.abs(startOf(one) - startOf(listed)) < PIPELINE_MS);
+    const [socket] = connections.get(relay?.pid ?? 0) ?? [];
+    if (!relay || !socket) return undefined;
+    const { remote_address, remote_port } = socket;
+    return {
+      kind: "socket_shell",
+      severity: "medium",
+      pid,
+      name,
+      summary: `This shell reads commands, and pid ${relay.pid}, which started ${relay === parent ? "it" : "with it"}, has a connection with ${remote_address} port ${remote_port}.`,
+      evidence: { ...factsOf(listed), ...socketFacts(socket), remote_address, remote_port },
+    };
+  };
+}
+
 /**
  * A Unix socket there is usually the journal, or one of a parent's socketpairs. It counts only where commands are read from
  * it, by a program that was told to be interactive or that answers on the same one, as only an SSH server arranges otherwise.
@@ -174,6 +222,7 @@ export function socketShells(tables: Tables): Finding[] {
     ({ pid }) => pid,
   );
   const [ancestorsOf, groups, processes] = [ancestry(pslist), byPid(namespaces), byPid(pslist)];
+  const relayed = relayedShells(tables);
   return [...scripts, ...renamedShells(tables)].flatMap((script) => {
     const { pid, name, runs, interactive, interpreter } = script;
     const own = streams.get(pid) ?? [];
@@ -182,8 +231,9 @@ export function socketShells(tables: Tables): Finding[] {
     const isPrompt = runs === "input" && ((script.shell && interactive) || isDialogue);
     const socket =
       own.find(({ remote_port }) => remote_port) ??
+      own.find(({ fd, protocol }) => fd === 0 && protocol === "udp" && (runs === "input" || runs === "command")) ??
       own.find(({ fd, state, protocol }) => isPrompt && fd === 0 && protocol === "unix" && state !== "LISTEN");
-    if (!socket) return [];
+    if (!socket) return relayed(script) ?? [];
     const isServed =
       ancestorsOf(pid).some((one) => SUPER_SERVERS.has(one.name ?? "")) ||
       ACCEPTED_UNIT.test(groups.get(pid)?.cgroup ?? "");
@@ -200,7 +250,9 @@ export function socketShells(tables: Tables): Finding[] {
     };
     const [severity, why] = judge();
     const { remote_address, remote_port } = socket;
-    const peer = remote_port ? `a connection with ${remote_address} port ${remote_port}` : "a Unix socket";
+    const peer = remote_port
+      ? `a connection with ${remote_address} port ${remote_port}`
+      : `a ${socket.protocol === "udp" ? "UDP" : "Unix"} socket`;
     const listed = processes.get(pid);
     return {
       kind: "socket_shell",
@@ -220,10 +272,6 @@ export function socketShells(tables: Tables): Finding[] {
   });
 }
 
-/** The range that login.defs keeps for services, that of systemd's DynamicUser=, and nobody. */
-const isSystemUid = (uid: number): boolean =>
-  (uid > 0 && uid < 1000) || (uid >= 61_184 && uid <= 65_519) || uid === 65_534;
-const NO_LOGIN = /\/(nologin|false|true)$/;
 /** These run what they were configured to through `sh -c`. */
 const LAUNCHER = /^(cron|crond|CRON|atd|anacron|runsv|supervisord|s6-supervise|npm( .*)?|yarn|pnpm)$/;
 /** A service has started its helpers by then. */
@@ -249,20 +297,22 @@ export function serviceShells(tables: Tables): Finding[] {
   return scripts.flatMap((script) => {
     const { pid, name, shell, runs, unit_changed } = script;
     const { uid = 0, euid, user, login_uid, terminal } = owners.get(pid) ?? {};
-    const { cgroup, container_id } = groups.get(pid) ?? {};
+    const { cgroup, container_id, inner_uid = uid } = groups.get(pid) ?? {};
     // The host's accounts say nothing of a container's.
     const isBarred = !container_id && NO_LOGIN.test(loginShells.get(uid) ?? "");
     const isRaised = euid === 0;
-    if (!shell || uid === 0 || !(isRaised || isBarred || isSystemUid(uid))) return [];
+    if (!shell || uid === 0 || !(isRaised || isBarred || isSystemUid(uid) || isSystemUid(inner_uid))) return [];
     const listed = processes.get(pid) ?? { pid };
     const [ancestors, first] = [ancestorsOf(pid), firsts.get(cgroup)];
     const [parent] = ancestors;
-    const isNewUnit = isRecent(unit_changed, host);
+    const isNewUnit = ageOf({ change_time: unit_changed }, host[0]) === "new";
     const excuse = (): string | undefined => {
-      if (runsInstalledScript(script)) return "It runs an installed script.";
+      const isInstalled = runsInstalledScript(script);
+      if (isInstalled && (script.upgraded || ageOf(script, host[0]) !== "new")) return "It runs an installed script.";
       if (!isBarred && terminal && login_uid !== undefined && !isSystemUid(login_uid))
         return "A user who logged in switched to it.";
-      if (runs !== "command") return undefined;
+      if (runs !== "command" && !isInstalled) return undefined;
+      if (!isBarred && SSH_SERVER.test(parent?.name ?? "")) return "Its account may log in, and sent it through SSH.";
       if (ancestors.slice(0, 3).some((one) => LAUNCHER.test(one.name ?? "")))
         return "A scheduler or supervisor started it.";
       if (/^'?postgres: [^ ]*:? ?(archiver|startup)\b/.test(commands.get(parent?.pid ?? 0)?.command_line ?? ""))

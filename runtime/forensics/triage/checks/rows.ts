@@ -30,10 +30,13 @@ export const ROW_SHAPES = {
   credentials: pluginRows.credentials
     .pick({ pid: true, uid: true, euid: true, user: true, login_uid: true, terminal: true })
     .required({ pid: true }),
-  namespaces: pluginRows.namespaces.pick({ pid: true, cgroup: true, container_id: true }).required({ pid: true }),
+  namespaces: pluginRows.namespaces
+    .pick({ pid: true, cgroup: true, container_id: true, inner_pid: true, inner_uid: true })
+    .required({ pid: true }),
   scripts: pluginRows.scripts.required({ pid: true }),
   library_origins: pluginRows.library_origins.required({ path: true }),
   cron: pluginRows.cron,
+  persistence: pluginRows.persistence.required({ kind: true, path: true }),
   raw_sockets: pluginRows.raw_sockets.omit({ bytecode: true }),
   bpf_programs: pluginRows.bpf_programs,
   kernel_hooks: pluginRows.kernel_hooks.required({ kind: true, target: true, owner: true }),
@@ -69,6 +72,7 @@ export const emptyTables = (os: Os): Tables => ({
   scripts: [],
   library_origins: [],
   cron: [],
+  persistence: [],
   raw_sockets: [],
   bpf_programs: [],
   kernel_hooks: [],
@@ -82,15 +86,6 @@ export const hasExited = ({ exit_time, exited, threads }: Process): boolean =>
 /** NaN if unknown, so that every comparison with it is false. */
 export const startOf = ({ create_time }: Process): number => Date.parse(create_time ?? "");
 
-/** On a machine that has been up for months, most settings were edited since it started. */
-const RECENT_MS = 7 * 24 * 3600 * 1000;
-
-/** Whether a time lies after the boot, and in the days before the capture. */
-export function isRecent(time: string | undefined, [host]: Tables["host"]): boolean {
-  const then = Date.parse(time ?? "");
-  return then > Date.parse(host?.boot_time ?? "") && Date.parse(host?.capture_time ?? "") - then < RECENT_MS;
-}
-
 /** Lower case, without `.exe` or what is left of it once Windows has cut the name. */
 export const stemOf = (name = ""): string => name.toLowerCase().replace(/\.(e|ex|exe)?$/, "");
 
@@ -98,6 +93,11 @@ export const words = (text: string): ReadonlySet<string> => new Set(text.trim().
 
 export const SHELLS = words("cmd powershell pwsh sh bash dash zsh ksh ash csh tcsh fish");
 export const SCRIPT_HOSTS = words("wscript cscript mshta regsvr32 certutil bitsadmin");
+
+/** The range that login.defs keeps for services, that of systemd's DynamicUser=, and nobody. */
+export const isSystemUid = (uid: number): boolean =>
+  (uid > 0 && uid < 1000) || (uid >= 61_184 && uid <= 65_519) || uid === 65_534;
+export const NO_LOGIN = /\/(nologin|false|true)$/;
 
 export const byPid = <Row extends { readonly pid: number }>(rows: readonly Row[]): Map<number, Row> =>
   new Map(rows.map((row) => [row.pid, row]));
@@ -145,7 +145,7 @@ export function socketFacts(socket: Socket): Finding["evidence"] {
 /** The defaults of well-known attack tools, and IRC. */
 const BACKDOOR_PORTS = new Set([1337, 4444, 4445, 6666, 6667, 12345, 31337, 50050]);
 const NEVER_ONLINE = words("notepad calc mspaint wordpad smss csrss");
-const RELAYS = words("nc nc64 ncat netcat nc.openbsd nc.traditional socat");
+export const RELAYS = words("nc nc64 ncat netcat nc.openbsd nc.traditional socat");
 /** Administrators use these on the network every day. */
 const OFTEN_ONLINE = words("powershell pwsh rundll32");
 

@@ -3,6 +3,8 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { cachedLines, folderOf, hostRoot, PathWalker } from "../../../../runtime/kernel/dentries";
 import { cachedPages } from "../../../../runtime/kernel/inodes";
+import { listedModules } from "../../../../runtime/kernel/modules";
+import { mappingsOf } from "../../../../runtime/kernel/process-memory";
 import { findTask } from "../../../../runtime/kernel/tasks";
 import { peakMib } from "../../../bench/measure";
 import { scratchFolder } from "../../../support/folders";
@@ -14,7 +16,17 @@ import { noGap, patchableCopy, seeded } from "./patched-image";
 
 const test = testWithShared("linux-images");
 const ROUNDS = Number(process.env.CORRUPTION_ROUNDS ?? 4);
-const PLUGINS = ["host", "credentials", "namespaces", "containers", "mounts", "accounts", "cron", "scripts"];
+const PLUGINS = [
+  "host",
+  "credentials",
+  "namespaces",
+  "containers",
+  "mounts",
+  "accounts",
+  "cron",
+  "persistence",
+  "scripts",
+];
 
 const server = await startServer(["--toolsets", "image,triage"]);
 let patched: ReturnType<typeof patchableCopy> | undefined;
@@ -184,6 +196,114 @@ test("anacrontab and the queue of at are read, and a secret there reaches no ans
   rename(copy, "/var/spool/cron/crontabs", "atjobs");
   const queued = (await triaged(copy)).find(({ evidence }) => evidence.schedule === "@once");
   expect(queued).toMatchObject({ severity: "medium", evidence: { path: "/var/spool/cron/atjobs/a0000101c9a3f2" } });
+});
+
+/** As if it had been written when the planted cron file was. */
+const touch = (copy, path) =>
+  copy.set(
+    inodeAt(copy, path).member("i_ctime.tv_sec"),
+    inodeAt(copy, "/etc/cron.d/zz-update").integer("i_ctime.tv_sec"),
+  );
+
+test("sudoers, keys and units are those that the guest has, and a key is shown as ssh-keygen shows it", async () => {
+  const rows = await wholeRows(serverImage("planted"), "persistence");
+  const entries = (path) => rows.filter((row) => row.path === path).map(({ entry }) => entry);
+  expect(entries("/etc/sudoers.d/alice")).toEqual(["alice ALL=(ALL) NOPASSWD: ALL"]);
+  expect(entries("/etc/systemd/system/api.service")).toEqual(["ExecStart=/usr/bin/node /opt/app/api.js"]);
+  expect(entries("/home/alice/.ssh/authorized_keys")).toEqual([
+    "ssh-ed25519 SHA256:Com7PYcwhisiQunC7VCFFdPO6WmTdSr7We1W/fja4S4 guest",
+  ]);
+});
+
+test("changes to sudoers, keys, units and start-up scripts are found, and a secret there reaches no answer", async () => {
+  const copy = await plantedCopy();
+  rewrite(copy, "/etc/sudoers.d/alice", "# a comment\nwww-data ALL=(ALL) \\\n  NOPASSWD: ALL\n");
+  rewrite(copy, "/etc/systemd/system/api.service", "[Service]\nExecStart=/dev/shm/a --password inert-secret\n");
+  rewrite(copy, "/root/.bashrc", "export API_TOKEN=inert-secret\n# /tmp/a\n/var/tmp/a &\n");
+  rewrite(copy, "/root/.ssh/id_ed25519.pub", "ssh-ed25519 AAAA inert\n");
+  for (const path of ["/etc/sudoers", "/root/.ssh/id_ed25519.pub", "/home/alice/.ssh/authorized_keys"])
+    touch(copy, path);
+  rename(copy, "/root/.ssh/id_ed25519.pub", "authorized_keys");
+  const findings = (await triaged(copy)).filter(({ kind }) => /sudo|ssh|unit|startup|pam/.test(kind));
+  expect(findings.map(({ kind, severity, evidence }) => `${kind} ${severity} ${evidence.path}`).sort()).toEqual([
+    "ssh_key low /home/alice/.ssh/authorized_keys",
+    "ssh_key medium /root/.ssh/authorized_keys",
+    "startup_script high /root/.bashrc",
+    "sudo_rule medium /etc/sudoers",
+    "sudo_rule medium /etc/sudoers.d/alice",
+    "systemd_unit high /etc/systemd/system/api.service",
+  ]);
+  const sql = "SELECT replace(entry, '=', ' ') FROM persistence";
+  const queried = await server.callAll("memory_query", { image_path: copy.path, sql });
+  expect(JSON.stringify([findings, await wholeRows(copy.path, "persistence"), queried])).not.toContain("inert-secret");
+});
+
+test("an unsigned module is excused by its installed file, or by depmod's index", async () => {
+  const copy = await plantedCopy();
+  const top = "/lib/modules/6.1.0-59-amd64";
+  const module = [...listedModules(copy.kernel, noGap)].find((one) => one.text("name") === "dm_mod");
+  copy.set(module.member("taints"), 0x3000n);
+  const judged = async () =>
+    (await triaged(copy)).flatMap(({ kind, severity, evidence }) =>
+      kind === "unsigned_module" ? [severity, evidence.path] : [],
+    );
+  expect(await judged()).toEqual(["medium", undefined]);
+  rewrite(copy, `${top}/modules.dep.bin`, "\0\0\0aupdates/dkms/dm-current-mod.ko.xz:\0\0\0\0bkernel/misc/dm-mod.ko:\0");
+  expect(await judged()).toEqual(["low", `${top}/updates/dkms/dm-current-mod.ko.xz`]);
+  // Another file's name becomes a folder that holds the module's.
+  const mounted = locate(copy, `${top}/loop.ko`).dentry;
+  overwrite(copy, mounted.integer("d_name.name"), "extra\0");
+  copy.set(mounted.member("d_inode"), inodeAt(copy, "/opt/app").address);
+  const file = locate(copy, `${top}/dm-mod.ko`).dentry.member("d_child");
+  copy.unlink(file);
+  for (const link of ["next", "prev"]) {
+    copy.set(mounted.member(`d_subdirs.${link}`), file.address);
+    copy.set(file.member(link), mounted.member("d_subdirs").address);
+  }
+  expect(await judged()).toEqual(["low", `${top}/extra/dm-mod.ko`]);
+  touch(copy, `${top}/dm-mod.ko`);
+  expect(await judged()).toEqual(["medium", `${top}/extra/dm-mod.ko`]);
+});
+
+test("an eBPF program is excused only while a package's service holds it", async () => {
+  const copy = await plantedCopy();
+  const { processes, planted } = serverTruth("planted");
+  const taskOf = (name) => findTask(copy.kernel, processes.find(({ comm }) => comm === `${name}\n`).pid);
+  const [holder, daemon] = [findTask(copy.kernel, planted["eBPF raw tracepoint"]), taskOf("rsyslogd")];
+  const judged = async () => (await triaged(copy)).find(({ kind }) => kind === "ebpf_program").severity;
+  copy.set(holder.follow("mm").member("exe_file"), daemon.follow("mm").integer("exe_file"));
+  expect(await judged()).toBe("medium");
+  copy.set(holder.member("cgroups"), daemon.integer("cgroups"));
+  copy.set(holder.member("real_parent"), findTask(copy.kernel, 1).address);
+  expect(await judged()).toBe("medium");
+  copy.set(holder.member("real_parent"), daemon.address);
+  expect(await judged()).toBe("low");
+  touch(copy, "/lib/systemd/system/rsyslog.service");
+  expect(await judged()).toBe("medium");
+});
+
+test("a program that is dated as a package's was not upgraded if no package manager ran", async () => {
+  const copy = await plantedCopy();
+  copy.set(locate(copy, "/usr/sbin/rsyslogd").dentry.member("d_hash.pprev"), 0n);
+  touch(copy, "/usr/sbin/rsyslogd");
+  const deleted = (await triaged(copy)).find(({ name }) => name === "rsyslogd");
+  expect(deleted).toMatchObject({ kind: "deleted_executable", severity: "medium" });
+});
+
+test("a program's header is found in a memfd that was mapped and never touched", async () => {
+  const copy = await plantedCopy();
+  const { planted } = serverTruth("planted");
+  const pid = planted["anonymous r-x with an ELF header"];
+  const mappings = mappingsOf(copy.kernel, findTask(copy.kernel, pid), noGap);
+  const { vma } = mappings.find(({ path }) => path === "[vvar]");
+  const donor = findTask(copy.kernel, planted["deleted program"]).follow("mm").follow("exe_file");
+  const dentry = donor.follow("f_path.dentry");
+  overwrite(copy, dentry.integer("d_name.name"), "memfd:a\0");
+  copy.set(dentry.member("d_parent"), hostRoot(copy.kernel, noGap).dentry.address);
+  copy.set(vma.member("vm_file"), donor.address);
+  copy.set(vma.member("vm_flags"), 5n);
+  const found = (await triaged(copy)).filter(({ kind }) => kind === "injected_code");
+  expect(found.find(({ evidence }) => evidence.path === "/memfd:a (deleted)")).toMatchObject({ pid, severity: "high" });
 });
 
 test("an extracted file keeps its name, times and mode, but is never setuid", async () => {
