@@ -6,7 +6,7 @@ import type { Pause } from "../support/pacing";
 import { descriptorsOf } from "./files";
 import { isDamage, type LinuxKernel, type OnGap, orGap } from "./kernel";
 import { listedModules } from "./modules";
-import { forEachProcess, isKernelThread } from "./tasks";
+import { forEachProcess, isOnCpu } from "./tasks";
 
 // A capture of a running machine copies pages in the order of their physical addresses, each at a different time.
 
@@ -30,15 +30,10 @@ export function capturingProcess(kernel: LinuxKernel): TypedObject | undefined {
     descriptorsOf(kernel, task, ignore).some(({ file }) =>
       MEMORY_DEVICE.test(unlessStale(() => file.follow("f_path.dentry")?.text("d_name.name")) ?? ""),
     );
-  const isCapturing = (task: TypedObject): boolean => {
-    const isRunning = task.has("on_cpu") ? task.number("on_cpu") !== 0 : task.number(stateMember(task)) === 0;
-    return isRunning && !isKernelThread(task) && (isLoading || readsMemory(task));
-  };
+  const isCapturing = (task: TypedObject): boolean => isOnCpu(task) && (isLoading || readsMemory(task));
   // With several CPUs an older process may be running too.
   return [...forEachProcess(kernel, ignore)].findLast((task) => unlessStale(() => isCapturing(task)));
 }
-
-export const stateMember = (task: TypedObject): string => (task.has("__state") ? "__state" : "state");
 
 /** `list_del` poisons a link and `list_del_init` points it at itself, so it had left its list when it was copied. */
 export function wasTakenOff(link: TypedObject): boolean {

@@ -10,16 +10,14 @@ import {
   changeByOrder,
   neighbours,
   type Sighting,
-  stateMember,
   unlessStale,
   wasTakenOff,
 } from "./cross-view";
 import type { LinuxKernel, OnGap } from "./kernel";
 import { orGap } from "./kernel";
-import { forEachThread, pidTable, taskList, timekeeper } from "./tasks";
+import { EXIT_DEAD, forEachThread, pidTable, stateMember, taskList, timekeeper } from "./tasks";
 
 // Macros of linux/sched.h, which BTF does not carry.
-const EXIT_DEAD = 0x10;
 const TASK_NEW = 0x800;
 const PF_EXITING = 0x4;
 /** The clock is read in whole seconds, and as of the last tick. */

@@ -23,31 +23,49 @@ export function* pidTable(kernel: LinuxKernel, onGap: OnGap): Generator<TypedObj
   }
 }
 
-function holdsEveryPid(kernel: LinuxKernel, listed: ReadonlySet<bigint>): boolean {
+/** A macro of linux/sched.h, which BTF does not carry. */
+export const EXIT_DEAD = 0x10;
+
+export const stateMember = (task: TypedObject): string => (task.has("__state") ? "__state" : "state");
+
+/** The process that takes a capture was so when it copied its own task. */
+export const isOnCpu = (task: TypedObject): boolean =>
+  !isKernelThread(task) && (task.has("on_cpu") ? task.number("on_cpu") !== 0 : task.number(stateMember(task)) === 0);
+
+/** The rest of a broken task list, by the pid table. Undefined unless that is whole, and the break is at the newest end. */
+function pastTheBreak(kernel: LinuxKernel, listed: readonly TypedObject[]): TypedObject[] | undefined {
   let isWhole = true;
   const onGap: OnGap = () => {
     isWhole = false;
   };
-  const tasks = orGap("The pid table", onGap, () => [...pidTable(kernel, onGap)].flatMap((task) => task ?? [])) ?? [];
-  return isWhole && tasks.length > 0 && tasks.every(({ address }) => listed.has(address));
+  const addresses = new Set(listed.map(({ address }) => address));
+  const startOf = (task: TypedObject): bigint => task.integer("start_time");
+  return orGap("The pid table", onGap, () => {
+    const tasks = [...pidTable(kernel, onGap)].flatMap((task) => task ?? []);
+    const rest = tasks.filter((task) => !addresses.has(task.address) && task.number("exit_state") !== EXIT_DEAD);
+    const taker = rest.length > 0 ? listed.findLast(isOnCpu) : undefined;
+    const cameLater = (task: TypedObject): boolean => taker !== undefined && startOf(task) > startOf(taker);
+    return isWhole && tasks.length > 0 && rest.every(cameLater) ? rest : undefined;
+  });
 }
 
 /**
  * The task list. LiME and AVML copy its head and its newest task at different times, so its end seldom closes. That is
- * no gap if the pid table, from which /proc lists processes, has none that lies past the break.
+ * no gap if the pid table, from which /proc lists processes, has only such others as started during the capture.
  */
 export function* forEachProcess(kernel: LinuxKernel, onGap: OnGap): Generator<TypedObject> {
-  const listed = new Set<bigint>();
-  let isOver = false;
+  const listed: TypedObject[] = [];
+  let rest: TypedObject[] | undefined;
   const onBreak: OnGap = (gap) => {
-    isOver = holdsEveryPid(kernel, listed);
-    if (!isOver) onGap(gap);
+    rest = pastTheBreak(kernel, listed);
+    if (!rest) onGap(gap);
   };
   for (const task of taskList(kernel, onBreak)) {
-    if (isOver) return;
-    listed.add(task.address);
+    if (rest) break;
+    listed.push(task);
     yield task;
   }
+  yield* rest ?? [];
 }
 
 /** Every thread of a process, the leader first, even if it has exited. */

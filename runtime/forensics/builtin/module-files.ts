@@ -14,7 +14,10 @@ const ADDED_FOLDERS = ["updates", "extra", "weak-updates", "misc"];
 const ENDING = String.raw`\.ko(?:\.(?:gz|xz|zst))?`;
 const MODULE_FILE = new RegExp(`${ENDING}$`);
 /** A value in depmod's index is a big-endian priority in four bytes, the module's path and a colon. */
-const INDEXED = new RegExp(String.raw`(?<=\0\0[^]{2})(?:${ADDED_FOLDERS.join("|")})/[\w/.+-]{1,255}${ENDING}(?=:)`, "g");
+const INDEXED = new RegExp(
+  String.raw`(?<=\0\0[^]{2})(?:${ADDED_FOLDERS.join("|")})/[\w/.+-]{1,255}${ENDING}(?=:)`,
+  "g",
+);
 const DEEPEST = 6;
 /** More than any machine has, and damaged folders may hold each other. */
 const MOST_NAMES = 4096;

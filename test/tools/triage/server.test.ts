@@ -229,6 +229,13 @@ test("lists that a live capture broke at their ends leave the search whole, unle
   copy.set(last.member("on_cpu"), 1n);
   copy.set([...listedModules(kernel, noGap)][0].member("state"), kernel.constant("MODULE_STATE_COMING"));
   expect(await statuses()).toEqual(["run", "run"]);
+  // The newest process now lies past the break, and the one before it takes the capture.
+  const taker = last.follow("tasks.prev").containerOf("task_struct", "tasks");
+  copy.set(last.member("on_cpu"), 0n);
+  copy.set(taker.member("on_cpu"), 1n);
+  copy.set(taker.member("tasks.next"), LIST_POISON);
+  const { rows, complete } = await plugin(copy.path, "pslist");
+  expect([complete, rows.at(-1).pid]).toEqual([true, last.number("tgid")]);
   const { pid } = linuxTruth().processes.find(({ role }) => role === "client");
   copy.unlink(findTask(kernel, pid).member("tasks"));
   expect(brief(await hidden(copy.path))).toEqual([`hidden_process high ${pid}`]);
