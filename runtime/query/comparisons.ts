@@ -3,20 +3,22 @@
 import { firstFew, invalidArgument, quoted, type ToolError } from "../support/errors";
 import { addressToSql, isNonCanonical } from "./addresses";
 import type { Origin, Use } from "./data-flow";
+import { HEX, integerLiteral } from "./literals";
 import { parsedTime } from "./times";
 
-export const HEX = /^0x0*[0-9a-f]{1,16}$/i;
 const YEAR_OR_MONTH = /^(\d{4}(-\d\d)?)?$/;
 
-/** Whether its form may depend on what it meets. */
-export const isAdaptable = (text: string): boolean => /^(0x|\d{4}-\d\d-\d\d|true$|false$)/i.test(text);
-
-export const hexLiteral = (text: string): string => `0x${BigInt.asUintN(64, addressToSql(BigInt(text))).toString(16)}`;
-
-/** The SQL to put in place of a string that meets `origin`, if it needs another form. */
-export function adapted(text: string, { as, origin: { kind } }: Use, digits: number): string | undefined {
+/** The SQL to put in place of a literal that meets `origin`, if it needs another form. */
+export function adapted({ as, origin: { kind }, other }: Use, digits: number): string | undefined {
   const isCompared = as === "equal" || as === "order" || as === "merge";
-  if (/^(address|number|decimal|computed)$/.test(kind) && HEX.test(text)) return hexLiteral(text);
+  const { text = "" } = other;
+  const bits = other.bits ?? (other.kind === "string" && HEX.test(text) ? BigInt(text) : undefined);
+  if (bits !== undefined && /^(address|number|decimal|computed)$/.test(kind)) {
+    // Other integers are held as they are. A kernel address still lies above them, and may be added to them.
+    const isPlain = kind !== "address" && (bits < 1n << 63n || (as === "equal" && kind !== "computed"));
+    return integerLiteral(isPlain ? bits : addressToSql(bits));
+  }
+  if (other.kind !== "string") return undefined;
   if (kind === "hex" && as === "equal" && HEX.test(text)) return `'0x${BigInt(text).toString(16)}'`;
   if (kind === "bool" && isCompared && /^(true|false)$/i.test(text)) return /^t/i.test(text) ? "1" : "0";
   if ((kind === "time" && as === "pattern") || (kind === "clipped" && as !== "text"))
@@ -38,21 +40,36 @@ function addressFault(use: Use): ToolError | undefined {
   const isCompared = as === "equal" || as === "order";
   if (as === "text" || as === "pattern")
     return invalidArgument(`${name} is an integer, and is used as text`, "Write address(x) for its 0x… text");
+  if ((as === "sum" || as === "magnitude") && origin.hasNonCanonical)
+    return invalidArgument(
+      `${name} has 64-bit values that are no addresses, and that SQLite cannot compute with`,
+      "Mask them, as in x & 0xffffffffffff, or query a result that leaves them out",
+    );
   if (as === "order" && origin.hasNonCanonical)
     return invalidArgument(
       `${name} has 64-bit values that are no addresses, and that SQLite cannot order`,
       "Order or compare printf('%016x', x)",
     );
   const literal = other.kind === "string" && HEX.test(other.text ?? "") ? addressToSql(BigInt(other.text ?? 0)) : 0n;
-  const isOdd = isNonCanonical(literal) || other.hasNonCanonical;
+  const decimal = other.kind === "constant" && other.bits === undefined ? Number(other.text) : 0;
+  const isHigh = origin.hasKernelAddress || origin.hasNonCanonical;
+  if (
+    isHigh &&
+    ((as === "equal" && (decimal < 0 || decimal >= 0x7f * 2 ** 56)) || (as === "bits" && decimal < -(2 ** 56)))
+  )
+    return invalidArgument(
+      `${name} is unsigned, and meets ${other.text}`,
+      "Write the value in hex, as 0xffffffffffffffff for -1; x >= 0xff00000000000000 tests for the kernel",
+    );
+  const isOdd = isNonCanonical(literal) || (other.kind === "constant" && other.hasNonCanonical);
   if (isOdd && (as === "order" || (as !== "equal" && origin.hasKernelAddress)))
     return invalidArgument(
       `${name} meets a value between the user's and the kernel's addresses`,
       "Kernel addresses are those >= 0xff00000000000000; for other values, compare printf('%016x', x)",
     );
-  if (as === "quotient" && (origin.hasKernelAddress || origin.hasNonCanonical))
+  if (as === "magnitude" && origin.hasKernelAddress)
     return invalidArgument(
-      `${name} has values past 63 bits, which SQLite cannot divide or shift`,
+      `${name} has values past 63 bits, which SQLite cannot multiply, divide, shift, total or print in decimal`,
       "Subtract a base first, or mask: x & ~0xfff is the page, and x >= 0xff00000000000000 tests for the kernel",
     );
   if (meetsWrittenValue(use) && !HEX.test(other.text ?? "") && !/^\d{0,18}$/.test(other.text ?? ""))
@@ -110,6 +127,16 @@ export function faultOf(use: Use): ToolError | undefined {
         `${quoted(origin.text ?? "")} is text: four octal digits`,
         "Write mode = '0644', mode GLOB '[4-7]*' for setuid, or mode GLOB '*[2367]' for world-writable",
       );
+    case "number":
+    case "decimal":
+    case "computed":
+      if (as !== "order" || !other.hasNonCanonical || (other.bits ?? 0n) < 1n << 63n) return;
+      return invalidArgument("A signed number is compared with one past 63 bits", "Write at most 0x7fffffffffffffff");
+    case "text":
+    case "mixed":
+    case "extracted":
+      if (!isCompared || other.bits === undefined) return;
+      return invalidArgument("A hex number is compared with what may be text", "Put parse_address(…) around the text");
     default:
       return undefined;
   }

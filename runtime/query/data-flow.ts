@@ -1,6 +1,6 @@
 // Follows each column and literal through the statement's bytecode (https://sqlite.org/opcode.html) to where it is used.
 // SQLite has by then resolved every alias, subquery and USING, which the text alone would not tell.
-import { isKernelAddress } from "./addresses";
+import { withLastArgument } from "../support/sql-text";
 import type { CellKind } from "./cells";
 
 export interface Instruction {
@@ -23,6 +23,8 @@ export interface Origin {
   readonly kind: CellKind | TextKind | DerivedKind | "string" | "constant" | "unknown";
   /** A column's name, or a literal's value. */
   readonly text?: string;
+  /** Of a hex literal or a 64-bit parameter: its value as given. */
+  readonly bits?: bigint;
   readonly hasKernelAddress?: boolean;
   readonly hasNonCanonical?: boolean;
   /** Of a column of times: how many digits their fractions have. */
@@ -37,19 +39,33 @@ export interface Origin {
 export type Value = readonly Origin[];
 
 export interface Use {
-  /** `merge` is for the parts of a compound SELECT, which may well differ in kind. */
-  readonly as: "equal" | "merge" | "order" | "pattern" | "text" | "sum" | "bits" | "quotient";
+  /** `merge` is for the parts of a compound SELECT, which may well differ in kind. `magnitude` needs the top bit. */
+  readonly as: "equal" | "merge" | "order" | "pattern" | "text" | "sum" | "bits" | "magnitude";
   readonly origin: Origin;
   /** What it is compared or combined with. */
   readonly other: Origin;
 }
 
+/** What the bytecode does not tell. */
+export interface Sources {
+  columnsAt(rootPage: number): Value[];
+  string(text: string): Origin;
+  readonly parsedAddress: Origin;
+  /** Without ORDER BY, SQLite sorts only to bring equal rows together. */
+  readonly isOrdered: boolean;
+}
+
 const UNKNOWN: Origin = { kind: "unknown" };
 const COMPUTED: Origin = { kind: "computed" };
 const TEXT_AFFINITY = 66;
+const REAL_AFFINITY = 69;
 const WRITES_P2 = /^(Blob|Variable|Rowid|NewRowid|Sequence|Count|Not|BitNot|IsTrue|ZeroOrNull)$/;
 const TAKES_TEXT =
-  /^(hex|quote|length|lower|upper|substr(ing)?|instr|replace|[lr]?trim|(group_)?concat(_ws)?|string_agg|jsonb?_(group_)?(array|object))$/;
+  /^(hex|quote|length|lower|upper|substr(ing)?|instr|replace|[lr]?trim|(group_)?concat(_ws)?|string_agg|jsonb?_((group_)?(array|object)|quote|set|insert|replace))$/;
+const TAKES_ANY_NUMBER = /^(concat(_ws)?|printf|format|jsonb?_(array|object|set|insert|replace))$/;
+const END = "end of the arguments";
+/** A value moves by one column at each step of a recursion. */
+const RECURSIVE_PASSES = 4;
 const GIVES_AN_ARGUMENT = /^(min|max|nullif|first_value|last_value|nth_value)$/;
 /** The formats of strftime that sort among the times of rows. */
 const SORTS_AS_TIME = /^(%F|%Y-%m-%d)(T%H:%M:%fZ)?$/;
@@ -57,10 +73,14 @@ const SORTS_AS_TIME = /^(%F|%Y-%m-%d)(T%H:%M:%fZ)?$/;
 const union = (one: Value = [], other: Value = []): Value => (one === other ? one : [...new Set([...one, ...other])]);
 const addressesIn = (value: Value): Value => value.filter(({ kind }) => kind === "address");
 
-function constant(value: bigint): Origin {
-  if (isKernelAddress(value)) return { kind: "address", text: "an address", hasKernelAddress: true };
-  return { kind: "constant", text: String(value) };
-}
+const literalsIn = (value: Value): Value => value.filter(({ kind }) => kind === "string");
+const constant = (value: bigint): Origin => ({ kind: "constant", text: String(value) });
+
+const isMarked = (name: string, count: number): boolean =>
+  TAKES_ANY_NUMBER.test(name) || (/^(min|max)$/.test(name) && count > 1);
+
+/** The bytecode does not show how many arguments a function has that takes any number. */
+export const withEndsMarked = (sql: string): string => withLastArgument(sql, `'${END}'`, isMarked);
 
 export class DataFlow {
   readonly uses: Use[] = [];
@@ -77,15 +97,20 @@ export class DataFlow {
 
   constructor(
     private readonly program: readonly Instruction[],
-    private readonly columnsAt: (rootPage: number) => Value[],
-    /** The bytecode does not show it for a function that takes any number. */
-    private readonly argumentCount: (name: string) => number,
+    private readonly sources: Sources,
   ) {
     // The first instruction jumps to the end, where constants are computed.
     const constants = program[0]?.p2 ?? 0;
-    for (const instruction of [...program.slice(constants), ...program.slice(1, constants)]) {
-      for (const [at, value] of this.joins.get(instruction.addr) ?? []) this.set(at, union(this.get(at), value));
-      this.step(instruction);
+    const instructions = [...program.slice(constants), ...program.slice(1, constants)];
+    // A recursion reads its queue before the step that fills it.
+    for (let left = program.some(({ opcode }) => opcode === "RowData") ? RECURSIVE_PASSES : 1; left > 0; left--) {
+      this.uses.length = this.results.length = 0;
+      this.registers.clear();
+      for (const instruction of instructions) {
+        for (const [at, value] of this.joins.get(instruction.addr) ?? []) this.set(at, union(this.get(at), value));
+        this.step(instruction);
+      }
+      this.joins.clear();
     }
   }
 
@@ -98,7 +123,7 @@ export class DataFlow {
       case "Real":
         return this.set(p2, [{ kind: "constant" }]);
       case "String8":
-        return this.set(p2, [{ kind: "string", text: p4 ?? "" }]);
+        return this.set(p2, [this.sources.string(p4 ?? "")]);
       case "Null":
         return this.range(p2, Math.max(p3 - p2, 0) + 1).map((_, at) => this.set(p2 + at, []));
       case "SCopy":
@@ -113,7 +138,7 @@ export class DataFlow {
       case "Yield":
         return this.branchTo(this.coroutineEnds.findLast((end) => end > addr) ?? 0);
       case "OpenRead":
-        return this.cursors.set(p1, this.columnsAt(p2));
+        return this.cursors.set(p1, this.sources.columnsAt(p2));
       case "OpenDup":
         return this.cursors.set(p1, this.fields(p2));
       case "OpenPseudo":
@@ -138,6 +163,7 @@ export class DataFlow {
         return mergeInto(this.results, this.range(p1, p2));
       case "Sort":
       case "SorterSort": {
+        if (!this.sources.isOrdered) return;
         // GROUP BY sorts too, and then compares each key with the last.
         const next = this.program.slice(addr + 1).find((one) => !/^(SorterData|Column)$/.test(one.opcode));
         const keys = next?.opcode === "Compare" ? [] : this.fields(p1).slice(0, this.sortKeys.get(p1));
@@ -161,6 +187,8 @@ export class DataFlow {
       case "Cast": {
         const isText = p2 <= TEXT_AFFINITY;
         this.use(isText ? "text" : "sum", this.get(p1));
+        if (!isText) this.use("sum", [COMPUTED], literalsIn(this.get(p1)));
+        if (p2 === REAL_AFFINITY) this.use("magnitude", this.get(p1));
         const kept = this.get(p1).map((one) => (one.kind === (isText ? "time" : "address") ? one : UNKNOWN));
         return this.set(p1, kept);
       }
@@ -168,7 +196,7 @@ export class DataFlow {
       case "PureFunc":
       case "AggStep": {
         const [, name = "", declared] = /^(.*)\((-?\d+)\)$/.exec(p4 ?? "") ?? [];
-        const count = opcode === "AggStep" ? p5 : Number(declared) < 0 ? this.argumentCount(name) : Number(declared);
+        const count = opcode === "AggStep" ? p5 : this.argumentCount(name, Number(declared), p2);
         return this.set(p3, this.call(name, this.range(p2, count)));
       }
       case "AggValue":
@@ -186,14 +214,16 @@ export class DataFlow {
       return [{ kind: "joined" }];
     }
     this.pair(/^(Bit|Shift)/.test(opcode) ? "bits" : "sum", left, right);
-    this.use(
-      "sum",
-      [COMPUTED],
-      union(left, right).filter(({ kind }) => kind === "string"),
+    this.use("sum", [COMPUTED], literalsIn(union(left, right)));
+    const [base = "", shift = ""] = [left, right].map(([one, more]) =>
+      one?.kind === "constant" && !more ? one.text : "",
     );
+    if (opcode === "ShiftLeft" && /^\d+$/.test(base) && /^\d\d?$/.test(shift))
+      return [constant(BigInt.asIntN(64, BigInt(base) << BigInt(shift)))];
+    if (opcode === "Multiply") this.use("magnitude", union(left, right));
     const isMask = right.every(({ text }) => Number.isInteger(Math.log2(Number(text))));
     if (opcode === "Divide" || opcode === "ShiftRight" || (opcode === "Remainder" && !isMask))
-      this.use("quotient", left);
+      this.use("magnitude", left);
     const addresses = addressesIn(union(left, right));
     const isLowMask = [...left, ...right].some(({ kind, text }) => kind === "constant" && Number(text) >= 0);
     const isAddress =
@@ -213,7 +243,9 @@ export class DataFlow {
     if (name === "nullif") this.pair("equal", first, second);
     if (name === "min" || name === "max") this.pair("order", first, values.length > 1 ? second : [UNKNOWN]);
     if (/^(sum|total|avg|round|abs)$/.test(name)) this.use("sum", first);
-    if (name === "avg" || name === "total") this.use("quotient", first);
+    if (/^(sum|total|avg|round)$/.test(name)) this.use("magnitude", first);
+    const isPrintf = name === "printf" || name === "format";
+    if (isPrintf && !/%[-#,.\dl]*[xXpu]/.test(format)) this.use("magnitude", all);
     if (TAKES_TEXT.test(name)) this.use("text", all);
     if (GIVES_AN_ARGUMENT.test(name)) return name.startsWith("m") ? all : first;
     if (name === "datetime" || name === "current_timestamp") return [{ kind: "time", text: `${name}(…)` }];
@@ -222,8 +254,8 @@ export class DataFlow {
     if (/^substr(ing)?$/.test(name) && first[0]?.kind === "time" && second[0]?.text === "1")
       return [{ kind: "clipped" }];
     if (name === "->>" || name === "json_extract") return [{ kind: "extracted" }];
-    if (name === "parse_address") return [{ kind: "address", text: "parse_address(…)" }];
-    const isHex = /^(printf|format)$/.test(name) && /^(0x)?%#?l*x$/i.test(format);
+    if (name === "parse_address") return [this.sources.parsedAddress];
+    const isHex = isPrintf && /^(0x)?%#?l*x$/i.test(format);
     return [name === "address" || isHex ? { kind: "hex" } : UNKNOWN];
   }
 
@@ -234,8 +266,30 @@ export class DataFlow {
   private pair(as: Use["as"], one: Value, other: Value): void {
     // Two long lists of literals would otherwise make millions of pairs.
     const isColumn = ({ kind }: Origin): boolean => kind !== "string" && kind !== "constant";
-    this.use(as, one.filter(isColumn), other);
-    this.use(as, other.filter(isColumn), one);
+    for (const [side, facing] of [
+      [one, other],
+      [other, one],
+    ] as const) {
+      // As in `coalesce(x, -1) = -1`, which asks for the default.
+      const defaults = new Set(
+        side.flatMap(({ kind, text }) => (kind === "constant" && text?.startsWith("-") ? text : [])),
+      );
+      this.use(
+        as,
+        side.filter(isColumn),
+        as === "equal" ? facing.filter(({ text = "" }) => !defaults.has(text)) : facing,
+      );
+      this.use("merge", addressesIn(side).slice(0, 1), literalsIn(side));
+    }
+  }
+
+  private argumentCount(name: string, declared: number, first: number): number {
+    if (declared >= 0) return declared;
+    // Of a function that has no mark, only the first argument matters.
+    if (!isMarked(name, 2)) return 1;
+    let count = 0;
+    while (this.registers.has(first + count) && this.get(first + count)[0]?.text !== END) count++;
+    return this.registers.has(first + count) ? count : 0;
   }
 
   private branchTo(address: number): void {

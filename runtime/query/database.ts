@@ -1,13 +1,15 @@
 // One statement in a database that exists only in memory.
 import { constants, DatabaseSync, type SQLInputValue, type SQLOutputValue, type StatementSync } from "node:sqlite";
 import { limits } from "../../generated/limits";
+import { parseInteger } from "../contract";
 import { didYouMean, firstFew, invalidArgument, messageOf, quoted, ToolError } from "../support/errors";
-import { argumentCount, inexactInteger, namesIn, quotedName, tokensOf, withTokensReplaced } from "../support/sql-text";
+import { inexactInteger, namesIn, oddSpaceIn, quotedName, tokensOf } from "../support/sql-text";
 import { addressToSql, isKernelAddress, isNonCanonical } from "./addresses";
 import { type Column, DECLARED_TYPES, distinctNames, fromSql, type Row, toSql } from "./cells";
-import { adapted, faultOf, HEX, hexLiteral, isAdaptable, missedValue } from "./comparisons";
-import { DataFlow, type Instruction, type Origin, type Value } from "./data-flow";
+import { adapted, faultOf, missedValue } from "./comparisons";
+import { DataFlow, type Instruction, type Origin, type Use, type Value, withEndsMarked } from "./data-flow";
 import { addFunctions } from "./functions";
+import { HEX, Literals } from "./literals";
 import type { Statement, TableShape } from "./protocol";
 import { fractionDigits, isTime, MILLISECOND_DIGITS, withDigits } from "./times";
 
@@ -19,8 +21,6 @@ const NAMED = 40;
 /** Columns whose values are words of ours, which a statement has to guess. */
 const ENUMERATED = /^(state|protocol|family|type|kind|severity|level|source|field|outcome|attach_type)$/;
 const MOST_WARNINGS = 5;
-/** A string with its place in the statement, by which it is known again in the bytecode. */
-const PLACED = /^(.*) at #(\d+)$/s;
 
 const notReadOnly = (): ToolError => invalidArgument("The SQL may only read", "Give one SELECT");
 
@@ -38,12 +38,29 @@ function kindOfText(text: string, { name }: Column): Origin["kind"] {
   return name === "mode" && /^[0-7]{4}$/.test(text) ? "octal" : "text";
 }
 
+function refuseFaults(uses: readonly Use[]): void {
+  for (const use of uses) {
+    const fault = faultOf(use);
+    if (fault) throw fault;
+  }
+}
+
 export class QueryDatabase {
   private readonly database = new DatabaseSync(":memory:");
   private readonly tables = new Map<string, Table>();
   /** Those of the cells and hex literals, which tells them from negative numbers. */
   private readonly nonCanonical = new Set<bigint>();
   private hasKernelAddress = false;
+  /** The integers in other columns that could be taken for such values. */
+  private readonly plain = new Set<bigint>();
+  /** What `parse_address` has given, which is known only as the statement runs. */
+  private readonly parsed = {
+    kind: "address" as const,
+    text: "parse_address(…)",
+    hasKernelAddress: false,
+    hasNonCanonical: false,
+  };
+  private usesOfParsed: readonly Use[] = [];
   private readonly missed = new Set<string>();
   private timeDigits = MILLISECOND_DIGITS;
 
@@ -57,7 +74,7 @@ export class QueryDatabase {
     database.limits.attach = 0;
     addFunctions(
       database,
-      { isHighValue: (value) => this.isHighValue(value), note: (value) => this.noteAddress(value) },
+      { isHighValue: (value) => this.isHighValue(value), noteParsed: (value) => this.noteParsed(value) },
       () => this.timeDigits,
     );
     for (const shape of shapes) {
@@ -70,6 +87,8 @@ export class QueryDatabase {
   /** Checks the statement, and names the tables that must be filled. */
   tablesRead(): string[] {
     const { sql } = this.statement;
+    const space = oddSpaceIn(sql);
+    if (space) throw invalidArgument(`The SQL has ${space} outside quotes`, "Type a plain space in its place");
     const [first] = tokensOf(sql);
     if (first === undefined)
       throw invalidArgument("The SQL is empty", "Give one SELECT, or leave sql out to list the tables");
@@ -118,11 +137,7 @@ export class QueryDatabase {
         .columns()
         .map(({ name }) => name),
     );
-    const bound = Object.entries(parameters).map(([name, value]) => {
-      const given = toSql(value, "mixed");
-      if (typeof given === "bigint" && typeof value === "bigint" && value > 0n) this.noteAddress(given);
-      return [name, given];
-    });
+    const bound = Object.entries(parameters).map(([name, value]) => [name, toSql(value, "mixed")]);
     const { sql, results } = this.analysed();
     this.database.limits.length = limits.query_cell_bytes;
     const statement = this.prepare(sql);
@@ -173,43 +188,30 @@ export class QueryDatabase {
 
   /** The statement with its literals in the form of the cells, and where each column of its answer comes from. */
   private analysed(): { sql: string; results: readonly Value[] } {
-    const { sql, parameters = {} } = this.statement;
-    const rewritten = (replace: (text: string, index: number) => string | undefined): string =>
-      withTokensReplaced(sql, (token, index) => {
-        const digits = token.replaceAll("_", "");
-        if (HEX.test(digits) && token.startsWith("0")) {
-          this.noteAddress(addressToSql(BigInt(digits)));
-          return hexLiteral(digits);
-        }
-        const parameter = /^[:@$]/.test(token) ? parameters[token.slice(1)] : undefined;
-        const text = token.startsWith("'") ? token.slice(1, -1).replaceAll("''", "'") : parameter;
-        const replacement = typeof text === "string" && isAdaptable(text) && replace(text, index);
-        return replacement ? ` ${replacement} ` : token;
-      });
-    const tokens = tokensOf(sql);
-    const counts = new Map<string, number>();
-    const { uses, results } = new DataFlow(
-      this.bytecodeOf(rewritten((text, index) => `'${text.replaceAll("'", "''").replaceAll("\0", "")} at #${index}'`)),
-      (page) => {
+    const literals = new Literals(this.statement);
+    const { uses, results } = new DataFlow(this.bytecodeOf(withEndsMarked(literals.marked)), {
+      columnsAt: (page) => {
         const { columns = [], filled } = this.tableAt(page) ?? {};
         return columns.map((column) => [filled?.get(column) ?? []].flat());
       },
-      (name) => counts.getOrInsertComputed(name, () => argumentCount(tokens, name)),
-    );
-    const replacements = new Map<number, string | undefined>();
-    for (const use of uses) {
-      const { kind, text: given = "" } = use.other;
-      const [, text = given, index] = (kind === "string" && PLACED.exec(given)) || [];
-      const isOdd = kind === "constant" && /^-\d+$/.test(text) && this.nonCanonical.has(BigInt(text));
-      const fault = faultOf({ ...use, other: { kind, text, hasNonCanonical: isOdd } });
-      if (fault) throw fault;
-      const missed = index === undefined && missedValue(use);
+      string: (text) => literals.originOf(text),
+      parsedAddress: this.parsed,
+      isOrdered: namesIn(this.statement.sql).has("order"),
+    });
+    refuseFaults(uses);
+    this.usesOfParsed = uses.filter(({ origin }) => origin === this.parsed);
+    // Where a literal meets addresses and other numbers, the addresses have the last word.
+    for (const use of [...uses, ...uses.filter(({ origin }) => origin.kind === "address")]) {
+      const replacement = adapted(use, this.timeDigits);
+      if (replacement) literals.replacements.set(use.other, replacement);
+      const missed = missedValue(use);
       if (missed) this.missed.add(missed);
-      const replacement = index === undefined ? undefined : adapted(text, use, this.timeDigits);
-      if (replacement && HEX.test(replacement)) this.noteAddress(BigInt.asIntN(64, BigInt(replacement)));
-      if (replacement) replacements.set(Number(index), replacement);
     }
-    return { sql: rewritten((_, index) => replacements.get(index)), results };
+    for (const [{ bits, text = "" }, sql] of literals.replacements) {
+      const value = HEX.test(sql) ? BigInt.asIntN(64, BigInt(sql)) : undefined;
+      if (value !== undefined && value === addressToSql(bits ?? BigInt(text))) this.noteAddress(value);
+    }
+    return { sql: literals.rewritten, results };
   }
 
   /** So that a column leaves as it came. */
@@ -217,8 +219,20 @@ export class QueryDatabase {
     const kinds = new Set(origins.map(({ kind }) => kind));
     const [kind] = kinds.size === 1 ? kinds : [];
     const digits = Math.max(...origins.flatMap(({ digits = [] }) => [...digits]), 0);
-    const isAddress = (value: bigint): boolean =>
-      (kind === "address" && value >= 0n) || (kind !== "decimal" && kind !== "number" && this.isHighValue(value));
+    const areAmong = (...some: Origin["kind"][]): boolean => kinds.isSubsetOf(new Set(some));
+    const constants = new Set(
+      origins.flatMap((one) => (one.kind === "constant" && !one.hasNonCanonical ? [one.text] : [])),
+    );
+    const isPlain = areAmong("number", "decimal", "constant") && !origins.some((one) => one.hasNonCanonical);
+    const hasAddressesOnly = kinds.has("address") && areAmong("address", "constant", "string");
+    const hasNumbers = kinds.has("number") || kinds.has("decimal");
+    const isAddress = (value: bigint): boolean => {
+      if (isPlain || constants.has(String(value))) return false;
+      if (!this.isHighValue(value)) return hasAddressesOnly && value >= 0n;
+      if (!hasNumbers || !this.plain.has(value)) return true;
+      if (areAmong("number", "decimal", "constant", "string", "text")) return false;
+      throw invalidArgument(`${value} is in a column that holds addresses too`, "Put address(…) around those");
+    };
     return (value) =>
       kind === "time" && typeof value === "string" && isTime(value)
         ? withDigits(value, digits)
@@ -239,10 +253,22 @@ export class QueryDatabase {
     if ((origin.values?.add(String(value)).size ?? 0) > NAMED) origin.values = undefined;
     if (origin.kind !== kind) origin.kind = "text";
     if (kind === "time") origin.digits = (origin.digits ?? new Set<number>()).add(fractionDigits(String(value)));
+    if (kind === "number" || kind === "decimal") {
+      const integer = typeof value === "bigint" ? value : parseInteger(value);
+      if (integer !== undefined && (isKernelAddress(integer) || isNonCanonical(integer))) this.plain.add(integer);
+    }
     if (kind !== "address" || typeof value !== "bigint") return;
     origin.hasKernelAddress ||= isKernelAddress(value);
     origin.hasNonCanonical ||= isNonCanonical(value);
     this.noteAddress(value);
+  }
+
+  private noteParsed(value: bigint): void {
+    this.noteAddress(value);
+    const flag = isKernelAddress(value) ? "hasKernelAddress" : isNonCanonical(value) && "hasNonCanonical";
+    if (!flag || this.parsed[flag]) return;
+    this.parsed[flag] = true;
+    refuseFaults(this.usesOfParsed);
   }
 
   private noteAddress(value: bigint): void {
@@ -295,6 +321,7 @@ export class QueryDatabase {
   }
 
   private explained(error: unknown): ToolError {
+    if (error instanceof ToolError) return error;
     const message = messageOf(error).slice(0, 300);
     if (/not authorized|authorization denied|readonly database/.test(message)) return notReadOnly();
     if (/too big/.test(message))

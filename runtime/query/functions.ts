@@ -1,13 +1,15 @@
 // The SQL functions that we add, and those of SQLite's that must know how cells are stored.
 import { DatabaseSync, type SQLInputValue, type SQLOutputValue, type StatementSync } from "node:sqlite";
+import { LRUCache } from "lru-cache";
 import { limits } from "../../generated/limits";
 import { parseInteger } from "../contract";
+import { LinearRegex } from "../support/linear-regex";
 import { addressText, addressToSql } from "./addresses";
 import { parsedTime, withDigits } from "./times";
 
 interface Addresses {
   isHighValue(value: bigint): boolean;
-  note(value: bigint): void;
+  noteParsed(value: bigint): void;
 }
 
 export function addFunctions(database: DatabaseSync, addresses: Addresses, timeDigits: () => number): void {
@@ -26,13 +28,15 @@ export function addFunctions(database: DatabaseSync, addresses: Addresses, timeD
     const integer = parseInteger(value);
     if (integer === undefined || integer !== BigInt.asUintN(64, integer)) return null;
     const address = addressToSql(integer);
-    addresses.note(address);
+    addresses.noteParsed(address);
     return address;
   });
   database.function("full_time", options, (value) => value && withDigits(String(value), timeDigits()));
-  database.function("regexp", options, (pattern, text) =>
-    pattern === null || text === null ? null : BigInt(new RegExp(String(pattern)).test(String(text))),
-  );
+  const patterns = new LRUCache<string, LinearRegex>({ max: 1000, memoMethod: (source) => new LinearRegex(source) });
+  database.function("regexp", options, (pattern, text) => {
+    if (pattern === null || text === null) return null;
+    return BigInt(patterns.memo(String(pattern)).exec(String(text)) !== null);
+  });
   const withAllBits = (value: SQLOutputValue): SQLInputValue =>
     typeof value === "bigint" && addresses.isHighValue(value) ? BigInt.asIntN(64, BigInt(addressText(value))) : value;
   for (const name of ["printf", "format"])

@@ -4,7 +4,7 @@ import { parse, resolve } from "node:path";
 import { CST, type Document, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { messageOf } from "../support/errors";
-import { decodeText } from "../support/text-file";
+import { decodeText, oddSpace } from "../support/text-file";
 
 type KeyPath = readonly PropertyKey[];
 
@@ -96,17 +96,14 @@ export function readSource<Format extends z.ZodType>(
   const lines = new LineCounter();
   const document = parseDocument(text, { schema: "failsafe", lineCounter: lines, prettyErrors: false });
   const reportAt = (offset: number, reason: string): void => {
-    problems.push(`${file}:${Math.max(1, lines.linePos(offset).line)}: ${reason}`);
+    const line = Math.max(1, lines.linePos(offset).line);
+    const space = oddSpace(text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]));
+    problems.push(`${file}:${line}: ${reason}${space ? ` (the line has ${space}; type a plain one)` : ""}`);
   };
   const problemsBefore = problems.length;
   // Later syntax errors mostly follow from the first.
   const [syntaxError] = [...document.errors, ...document.warnings];
-  if (syntaxError) {
-    const [offset] = syntaxError.pos;
-    const line = text.split("\n")[lines.linePos(offset).line - 1];
-    const hint = line?.includes("\u00a0") ? " (the line has a no-break space; type a plain one)" : "";
-    reportAt(offset, syntaxError.message + hint);
-  }
+  if (syntaxError) reportAt(syntaxError.pos[0], syntaxError.message);
   visit(document, { Alias: (_, alias) => reportAt(alias.range?.[0] ?? 0, "specs take no aliases; use specs/types/") });
   if (problems.length > problemsBefore) return undefined;
 

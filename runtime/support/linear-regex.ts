@@ -1,4 +1,4 @@
-// Regular expressions from a user's spec. They run in the server, where JavaScript's own engine could backtrack for
+// Regular expressions from a user's spec or SQL. JavaScript's own engine could backtrack for
 // minutes, and reports "no match" when it gives up. RE2's method does neither.
 import type * as Re2 from "re2js";
 import { quoted, ToolError } from "./errors";
@@ -27,7 +27,7 @@ export class LinearRegex implements Pattern {
   exec(text: string): RegExpExecArray | null {
     const longest = Math.floor(MOST_STEPS / this.compiled.programSize());
     if (text.length <= longest) return this.compiled.exec(text) as RegExpExecArray | null;
-    const what = `The spec's pattern ${quoted(this.source)} can take ${longest} characters, and a line or cell has ${text.length}`;
+    const what = `The pattern ${quoted(this.source)} can take ${longest} characters, and a line or cell has ${text.length}`;
     throw new ToolError("limit_exceeded", what, "Simplify the pattern, or ask for shorter lines");
   }
 }

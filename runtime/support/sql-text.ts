@@ -1,4 +1,5 @@
 // The words of a statement, apart from its strings, quoted names and comments.
+import { oddSpace } from "./text-file";
 
 const TOKEN = /'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]|--.*|\/\*[\s\S]*?(?:\*\/|$)|[:@]?[\w$.]+|\S/g;
 
@@ -11,18 +12,27 @@ export const withTokensReplaced = (sql: string, replace: (token: string, index: 
 
 export const quotedName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
-/** The fewest that any call of this function has. */
-export function argumentCount(tokens: readonly string[], name: string): number {
-  const open: { name?: string; count: number }[] = [];
-  const counts: number[] = [];
-  for (const [at, token] of tokens.entries()) {
-    if (token === "(") open.push({ name: tokens[at - 1]?.toLowerCase(), count: 1 });
+/** Adds a last argument to each call that `takesIt` chooses by its name and how many it has. */
+export function withLastArgument(
+  sql: string,
+  argument: string,
+  takesIt: (name: string, count: number) => boolean,
+): string {
+  const open: { name: string; count: number }[] = [];
+  let last = "";
+  return withTokensReplaced(sql, (token) => {
+    const previous = last;
+    last = token;
+    if (token === "(") open.push({ name: previous.toLowerCase(), count: 1 });
     const call = token === ")" ? open.pop() : open.at(-1);
     if (call && token === ",") call.count++;
-    if (call?.name === name && token === ")") counts.push(call.count);
-  }
-  return counts.length > 0 ? Math.min(...counts) : 0;
+    return call && token === ")" && previous !== "(" && takesIt(call.name, call.count) ? `, ${argument})` : token;
+  });
 }
+
+/** Such as a no-break space, which SQLite takes for a letter. */
+export const oddSpaceIn = (sql: string): string | undefined =>
+  oddSpace(withTokensReplaced(sql, (token) => (/^(['"`[]|--|\/\*)/.test(token) ? "" : token)));
 
 /** SQLite would make a floating-point number of it. */
 export function inexactInteger(sql: string): string | undefined {

@@ -32,3 +32,10 @@ export function decodeText(bytes: Uint8Array): string | TextFault {
     "has a character in another encoding, such as Latin-1 or Windows-1252, or one that is cut short or lost";
   return { what: `is not UTF-8 or UTF-16: line ${line} ${causes}`, line };
 }
+
+/** Names the first character that passes for a space or for nothing, as text pasted from a page often has. */
+export function oddSpace(text: string): string | undefined {
+  const code = /[\u00a0\u2000-\u200b\u202f\u3000]/.exec(text)?.[0].charCodeAt(0);
+  if (code === undefined) return undefined;
+  return code === 0xa0 ? "a no-break space" : `the special space U+${code.toString(16).toUpperCase()}`;
+}
