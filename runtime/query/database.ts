@@ -324,6 +324,8 @@ export class QueryDatabase {
     if (error instanceof ToolError) return error;
     const message = messageOf(error).slice(0, 300);
     if (/not authorized|authorization denied|readonly database/.test(message)) return notReadOnly();
+    if (message.startsWith("error parsing regexp"))
+      return invalidArgument(`REGEXP: ${message}`, "Use RE2's syntax, which has no lookaround or backreferences");
     if (/too big/.test(message))
       return new ToolError(
         "limit_exceeded",

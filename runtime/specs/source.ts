@@ -103,7 +103,12 @@ export function readSource<Format extends z.ZodType>(
   const problemsBefore = problems.length;
   // Later syntax errors mostly follow from the first.
   const [syntaxError] = [...document.errors, ...document.warnings];
-  if (syntaxError) reportAt(syntaxError.pos[0], syntaxError.message);
+  if (syntaxError) {
+    const [offset] = syntaxError.pos;
+    // A special space in an indent upsets only a later line.
+    const indent = [...text.slice(0, offset).matchAll(/^[^\S\n]+/gm)].find(([spaces]) => oddSpace(spaces));
+    reportAt(indent?.index ?? offset, syntaxError.message);
+  }
   visit(document, { Alias: (_, alias) => reportAt(alias.range?.[0] ?? 0, "specs take no aliases; use specs/types/") });
   if (problems.length > problemsBefore) return undefined;
 

@@ -65,6 +65,7 @@ test.each([
   ["SELECT concat(id, 'a'), concat(id, 'b', at) FROM nodes", "used as text"],
   ["SELECT json_set('{}', '$.a', at) FROM nodes", "used as text"],
   ["SELECT n FROM signed UNION ALL SELECT at FROM nodes", "holds addresses too"],
+  ["SELECT 'a' REGEXP '(?=a)'", "lookaround"],
   ["SELECT id\u00a0FROM nodes", "no-break space"],
   ["SELECT id\u202fFROM nodes", "U+202F"],
 ])("%s is refused", (sql, reason) => expect(() => cells(sql)).toThrow(reason));

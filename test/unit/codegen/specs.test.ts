@@ -74,6 +74,11 @@ describe("a bad spec fails with its file, line and reason", () => {
       good.replace("name: ", "name:\u00a0"),
       ":2: Implicit keys need to be on a single line (the line has a no-break space",
     ],
+    [
+      "no-break space in an indent",
+      withArgument("more: text").replace("  path:", "\u00a0\u00a0path:"),
+      ":9: All mapping items must start at the same column (the line has a no-break space",
+    ],
     ["empty file", "", ":1: name: is required"],
     ["Latin-1", Buffer.from(good.replace("Hash", "Hachée"), "latin1"), ":4: is not UTF-8 or UTF-16: line 4"],
   ])("%s", (_, content, problem) => {
