@@ -4,8 +4,8 @@ import { invalidArgument, messageOf, ToolError } from "../../support/errors";
 
 const TOKEN =
   /\\[pPux]\{|\\x[\da-fA-F]{2}|\\k<\w+>|\\.|\[\^?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\(\?(?:<[=!]|P?<\w+>|[a-z-]*:|[=!])|\{(?:\d+(?:,\d*)?|,\d+)\}|./gs;
-const FOREIGN_ESCAPE = /\\[pPux]\{|\\[AZzQEhRKae]|\[:[a-z]+:\]/;
-const INLINE_SYNTAX = /\\.|\[(?:\\.|[^\]\\])*\]?|\(\?(?!\))([ims]*)(?:-([ims]+))?\)|\(\?P<|[()|]/gs;
+const FOREIGN_ESCAPE = /\\[pPux]\{|\\[AZzQEhRKae]|\[:\^?[a-z]+:\]/;
+const INLINE_SYNTAX = /\\.|\[(?:\[:[a-z]+:\]|\\.|[^\]\\])*\]?|\(\?(?!\))([ims]*)(?:-([ims]+))?\)|\(\?P<|[()|]/gs;
 const REPEAT = /^(?:[*+?]|\{(?:\d*,)?(\d*)\})$/;
 
 const tokensOf = (source: string): string[] => source.match(TOKEN) ?? [];
@@ -54,11 +54,22 @@ function alternatives(tokens: Iterator<string>, groups: number[]): Term[][] {
 /** The terms of each of its outermost alternatives. */
 export const termsOf = (source: string): Term[][] => alternatives(tokensOf(source).values(), []);
 
-/** Whether a match may need bytes that lie past the window. A final `+` is only cut. */
-export function mayOutrunWindow(source: string): boolean {
+export interface Outrunning {
+  /** A match may need bytes that lie past the window. */
+  readonly mayOutrun: boolean;
+  /** Otherwise a final `+` is only cut, less than this many bytes before the window's end. */
+  readonly step: number;
+}
+
+export function outrunningOf(source: string): Outrunning {
   const tokens = tokensOf(source);
-  if (tokens.at(-1) === "+" || tokens.at(-1) === "*" || /^\{\d{1,4},\}$/.test(tokens.at(-1) ?? "")) tokens.pop();
-  return alternatives(tokens.values(), []).some((terms) => longestOf(terms) > limits.regex_match_bytes);
+  const [open, least = 1] = /^(?:[*+]|\{(\d+),\})$/.exec(tokens.at(-1) ?? "") ?? [];
+  const rows = alternatives(tokens.slice(0, open ? -1 : undefined).values(), []);
+  const last = rows.at(-1) ?? [];
+  const step = open ? longestOf(last.slice(-1)) : 0;
+  const lengths = [...rows.map(longestOf), longestOf(last) + step * (Number(least) - 1)];
+  const mayOutrun = lengths.some((length) => length > limits.regex_match_bytes);
+  return { mayOutrun, step: mayOutrun ? 0 : step };
 }
 
 export interface RegexQuery {
@@ -69,7 +80,31 @@ export interface RegexQuery {
 
 export const flagsOf = ({ ignoreCase }: RegexQuery): string => (ignoreCase ? "si" : "s");
 
-/** Rewrites `(?i)`, `(?P<name>`, `\A` and `\z`, which published regexes use. Flags hold to the end of their group. */
+/** Each ends in a range, so that a dash after it stays a dash. */
+const POSIX_CLASSES = new Map(
+  Object.entries({
+    alnum: "0-9A-Za-z",
+    alpha: "A-Za-z",
+    ascii: "\\x00-\\x7f",
+    blank: "\\t -\\x20",
+    cntrl: "\\x7f\\x00-\\x1f",
+    digit: "0-9",
+    graph: "!-~",
+    lower: "a-z",
+    print: " -~",
+    punct: "!-/:-@\\[-`{-~",
+    space: " \\t-\\r",
+    upper: "A-Z",
+    word: "_0-9A-Za-z",
+    xdigit: "0-9A-Fa-f",
+  }),
+);
+
+/** Leaves, to be refused, one that stands outside a class or may end a range. */
+const withoutPosixClasses = (token: string): string =>
+  token.replace(/^\[\^?-?|\\.|-\[|\[:([a-z]+):\]/gs, (item, name = "") => POSIX_CLASSES.get(name) ?? item);
+
+/** Rewrites what published regexes use: `(?i)`, to the end of its group, `(?P<name>`, `\A`, `\z` and `[[:alpha:]]`. */
 export function inJavaScript(query: RegexQuery): RegexQuery {
   const opening = (flags: ReadonlyMap<string, boolean>): string => {
     const [on, off] = [true, false].map((state) => [...flags.keys()].filter((flag) => flags.get(flag) === state));
@@ -90,7 +125,7 @@ export function inJavaScript(query: RegexQuery): RegexQuery {
       return `${closed})`;
     }
     if (token === "\\A" || token === "\\z") return token === "\\A" ? "(?-m:^)" : "(?-m:$)";
-    if (!token.startsWith("(")) return token;
+    if (!token.startsWith("(")) return withoutPosixClasses(token);
     outer.push(flags);
     flags = new Map();
     return token.replace("P", "");

@@ -6,7 +6,7 @@ import { toHex } from "../../contract";
 import { pacer } from "../../support/pacing";
 import type { Hit, Hits } from "../hits";
 import { MatcherProcess, matcherSlot } from "../matcher/process";
-import { checkRegex, inJavaScript, mayOutrunWindow, type RegexQuery } from "../matcher/regex-syntax";
+import { checkRegex, inJavaScript, outrunningOf, type RegexQuery } from "../matcher/regex-syntax";
 import { GAVE_UP, type Reply, type Request } from "./engine";
 import { type Excerpted, filteredWindows, type Source, WINDOW_BYTES, wholeWindows } from "./excerpts";
 import { type Prefilter, prefilterFor } from "./factors";
@@ -117,6 +117,8 @@ class Dispatcher implements Disposable {
     private readonly search: RegexSearch,
     private readonly method: Method,
     private readonly into: Hits,
+    /** See `Outrunning`. */
+    private readonly step: number,
   ) {
     this.startMatcher();
   }
@@ -223,6 +225,7 @@ class Dispatcher implements Disposable {
       this.isCut = hits.length === room;
       if (this.isCut) break;
       if (length >= REACH && index + length > part.handover) this.doubt("long_match", address);
+      else if (index + length + this.step > part.handover + REACH) this.doubt("long_repeat", address);
       const start = part.start + index;
       const preview = batch.buffer.subarray(start, start + Math.min(length, limits.match_preview_bytes));
       hits.push({ address, label: 0, length, preview });
@@ -235,9 +238,9 @@ class Dispatcher implements Disposable {
 
 /** Returns whether the search stopped at `maxMatches`. */
 export async function searchByMethod(search: RegexSearch, method: Method, into: Hits): Promise<boolean> {
-  using dispatcher = new Dispatcher(search, method, into);
+  const { mayOutrun, step } = outrunningOf(search.query.source);
+  using dispatcher = new Dispatcher(search, method, into, step);
   const source = { ...search, windowBytes: method.windowBytes };
-  const mayOutrun = mayOutrunWindow(search.query.source);
   const pace = pacer(search.call.signal);
   into.labels.push({});
   for await (const window of method.prefilter ? filteredWindows(source, method.prefilter) : wholeWindows(source)) {

@@ -3,7 +3,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { Coverage } from "../../../runtime/search/coverage";
 import { Hits } from "../../../runtime/search/hits";
-import { inJavaScript } from "../../../runtime/search/matcher/regex-syntax";
+import { checkRegex, inJavaScript } from "../../../runtime/search/matcher/regex-syntax";
 import { RegexEngine } from "../../../runtime/search/regex/engine";
 import { prefilterFor } from "../../../runtime/search/regex/factors";
 import { searchByMethod } from "../../../runtime/search/regex/search";
@@ -148,6 +148,16 @@ test("an unbounded repeat makes the answer partial only near a long run of what 
 });
 
 test.each([
+  ["(?:abc)+", "abc".repeat(30_000)],
+  ["x(?:a{40000})+", `x${"a".repeat(80_000)}`],
+  ["x.{60000}a{9999,}", `x${"a".repeat(70_000)}`],
+])("a final repeat that a window's end cuts short makes the answer partial: %s", async (source, text) => {
+  const memory = Buffer.alloc(8 * K);
+  memory.write(text, 3 * K - 1);
+  expect((await search(memory, queryOf(source))).warnings.join()).toContain("regex_match_bytes");
+});
+
+test.each([
   ["(?i)ab|c", "ab Ab aB AB c C"],
   ["a(?i)b|c", "ab aB c C"],
   ["(a(?i)b)c", "abc aBc"],
@@ -159,6 +169,23 @@ test.each([
   const regex = new RegExp(`^(?:${inJavaScript(queryOf(source)).source})$`);
   const words = "a A ab Ab aB AB ac Ac aC c C abc aBc abC".split(" ").filter((word) => regex.test(word));
   expect(words.sort()).toEqual(expected.split(" ").sort());
+});
+
+test("POSIX classes hold the bytes that they do in Perl", () => {
+  const names = "alnum alpha ascii blank cntrl digit graph lower print punct space upper word xdigit".split(" ");
+  const sources = names.flatMap((name) => [`[[:${name}:]]`, `[^-[:${name}:]\\xe9]`, `[\\][:${name}:]-~]`]);
+  const ours = sources.map((source) => {
+    const query = inJavaScript(queryOf(source));
+    checkRegex(query);
+    return [...Array(256).keys()].filter((byte) => new RegExp(query.source).test(String.fromCharCode(byte))).join();
+  });
+  const script = 'for $class (@ARGV) { print join ",", grep { chr =~ /$class/a } 0..255 }';
+  const perl = Bun.spawnSync(["perl", "-le", script, ...sources]).stdout.toString();
+  expect(ours).toEqual(perl.trim().split("\n"));
+});
+
+test.each(["[:alpha:]", "[[:^alpha:]]", "[[:letter:]]", "[+-[:digit:]]"])("%s is refused", (source) => {
+  expect(() => checkRegex(inJavaScript(queryOf(source)))).toThrow("plain letters");
 });
 
 test.each([true, false])(
