@@ -128,8 +128,8 @@ const OPENERS: { readonly [Kind in TargetKind]: Opener<Host[Kind]> } = {
     async enter(call) {
       const paths = { core: String(core_path), exe: textOf(exe_path), sysroot: textOf(sysroot) };
       using _copy = await services.cores.unpack(paths.core, call);
-      if (allow_network === true) await downloadSymbols(services.cores.open(paths), { ...services, call });
-      const target = await services.cores.openChecked(paths, (core) => services.debugInfo.misfits(core, call.signal));
+      const opened = services.cores.open(paths);
+      const target = allow_network === true ? await downloadSymbols(opened, { ...services, call }) : opened;
       for (const damage of target.damage) call.markPartial(damage);
       const warn = (): void => {
         for (const notice of target.notices) call.warn(notice);

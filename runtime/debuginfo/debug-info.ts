@@ -6,10 +6,10 @@ import { findLine } from "../formats/go/search";
 import { attempt, ToolError } from "../support/errors";
 import { ElfModule } from "../symbols/elf-module";
 import type { Module } from "../symbols/symbols";
-import type { CoreTarget, Target, ThreadState } from "../targets/target";
+import type { Target, ThreadState } from "../targets/target";
 import { placeLines } from "./go/breakpoints";
 import { findGoroutines, type GoroutineFacts } from "./go/goroutines";
-import { misfitOf } from "./misfits";
+import { markMisfits } from "./misfits";
 import { needsMarker } from "./missing-files";
 import { findPlaces, type SourcePlace } from "./places";
 import type { Instances, LineMatch } from "./protocol";
@@ -66,7 +66,6 @@ interface LineAddresses {
 
 /** By then some function has used the frame pointer, or has saved it for its callers. */
 const FRAMES_TO_FRAME_POINTER = 64;
-const [CHECKED_THREADS, CHECKED_FRAMES] = [16, 64];
 
 function framesOf(session: DebugInfoSession, physicalFrame: PhysicalFrame, { scopes }: SourcePlace): Frame[] {
   const { address, stackPointer } = physicalFrame;
@@ -116,6 +115,7 @@ export class DebugInfo {
     const unwound: (Unwound & { thread: ThreadState })[] = [];
     // One frame more tells a stack that was cut from one that just fits.
     for (const thread of threads) unwound.push({ thread, ...(await unwinder.unwind(thread, maxFrames + 1)) });
+    await markMisfits(session, unwound, call);
     const shown = unwound.flatMap(({ physicalFrames }) => physicalFrames.slice(0, maxFrames));
     const placeOf = await findPlaces(
       session,
@@ -176,28 +176,6 @@ export class DebugInfo {
       const { physicalFrames } = await unwinder.unwind(thread, maxFrames);
       for (const module of physicalFrames.flatMap(({ instruction }) => session.moduleAt(instruction) ?? []))
         found.add(module);
-    }
-    return found;
-  }
-
-  /** By path, why the first stacks of a dump rule out some of its unproven files. */
-  async misfits(target: CoreTarget, signal: AbortSignal): Promise<Map<string, string>> {
-    using session = new DebugInfoSession(this.reader, target, { signal, markPartial: () => undefined });
-    const unwinder = new Unwinder(session);
-    const found = new Map<string, string>();
-    const { threads, crash } = target.halt;
-    const crashedFirst = threads.toSorted((a, b) => Number(b.tid === crash?.tid) - Number(a.tid === crash?.tid));
-    for (const thread of crashedFirst.slice(0, CHECKED_THREADS)) {
-      const { physicalFrames } = await unwinder.unwind(thread, CHECKED_FRAMES);
-      for (const [at, frame] of physicalFrames.entries()) {
-        const [module, callee] = [session.moduleAt(frame.instruction), physicalFrames[at - 1]];
-        const path = module && target.unproven.get(module.base);
-        const misfit = path && callee && (await misfitOf(session, module, frame, callee));
-        if (!misfit) continue;
-        found.set(path, `${misfit}, so it is another build or the stack is overwritten`);
-        // The frames beyond were found by that file's rules.
-        break;
-      }
     }
     return found;
   }

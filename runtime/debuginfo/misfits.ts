@@ -1,11 +1,14 @@
 // Tests a module's file against the stacks: in the file that ran, each return address follows a call of the next frame.
 import { limits } from "../../generated/limits";
-import { toHex } from "../contract";
+import { type Call, toHex } from "../contract";
+import { quoted } from "../support/errors";
 import { ElfModule } from "../symbols/elf-module";
 import type { Module } from "../symbols/symbols";
-import type { Target } from "../targets/target";
+import type { Target, ThreadState } from "../targets/target";
 import type { DebugInfoSession } from "./session";
-import type { PhysicalFrame } from "./unwinder";
+import type { PhysicalFrame, Unwound } from "./unwinder";
+
+const [CHECKED_THREADS, CHECKED_FRAMES] = [16, 64];
 
 /** Whether the function that starts here is known not to hold an instruction, nor to jump or run on towards it. */
 async function cannotReach(target: Target, called: bigint, instruction: bigint): Promise<boolean> {
@@ -25,7 +28,7 @@ async function cannotReach(target: Target, called: bigint, instruction: bigint):
 }
 
 /** How the return address of `frame` contradicts its module's code. */
-export async function misfitOf(
+async function misfitOf(
   session: DebugInfoSession,
   module: Module,
   frame: PhysicalFrame,
@@ -44,4 +47,27 @@ export async function misfitOf(
   if (called === undefined || session.moduleAt(callee.instruction) !== module) return undefined;
   if (!(await cannotReach(target, called, callee.instruction))) return undefined;
   return `calls another function than the stack shows, before the return address ${toHex(address)}`;
+}
+
+/** Marks the call partial if a stack contradicts a file that no id proves. That does not say which of them is wrong. */
+export async function markMisfits(
+  session: DebugInfoSession,
+  stacks: readonly (Unwound & { thread: ThreadState })[],
+  call: Call,
+): Promise<void> {
+  const { target } = session;
+  if (target.kind !== "core" || target.unproven.size === 0) return;
+  const hasCrashed = ({ tid }: ThreadState): number => Number(tid === target.halt.crash?.tid);
+  const crashedFirst = stacks.toSorted((a, b) => hasCrashed(b.thread) - hasCrashed(a.thread));
+  for (const { physicalFrames } of crashedFirst.slice(0, CHECKED_THREADS))
+    for (const [at, frame] of physicalFrames.slice(0, CHECKED_FRAMES).entries()) {
+      const [module, callee] = [session.moduleAt(frame.instruction), physicalFrames[at - 1]];
+      const path = module && target.unproven.get(module.base);
+      const misfit = path && callee && (await misfitOf(session, module, frame, callee));
+      if (!misfit) continue;
+      call.markPartial(
+        `${quoted(path)} ${misfit}: the stack is overwritten, or it is another build and its names are wrong.`,
+      );
+      return;
+    }
 }

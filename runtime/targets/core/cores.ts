@@ -49,10 +49,7 @@ interface Opened {
   readonly files: StoredFiles;
   /** Keeps a compressed file's unpacked copy. */
   readonly copy?: Disposable;
-  readonly refuted: DumpSource["refuted"];
 }
-
-const keyOf = ({ core, exe, sysroot }: CorePaths): string => JSON.stringify([core, exe, sysroot]);
 
 /** Opens cores and minidumps, and keeps the last few for as long as their files stay the same. */
 export class Cores {
@@ -64,7 +61,6 @@ export class Cores {
     dispose: ({ copy }) => copy?.[Symbol.dispose](),
   });
   private readonly symbolCache = new SymbolCache();
-  private readonly checked = new WeakSet<CoreTarget>();
 
   /** `permits` has the last word on every file, those that a core names included. */
   constructor(private readonly permits: (path: string) => boolean) {}
@@ -76,43 +72,22 @@ export class Cores {
   }
 
   open(paths: CorePaths): CoreTarget {
-    return this.current(paths).target;
+    const key = JSON.stringify([paths.core, paths.exe, paths.sysroot]);
+    const known = this.opened.get(key);
+    if (known?.files.isCurrent) return known.target;
+    const opened = this.read(paths);
+    this.opened.set(key, opened);
+    return opened.target;
   }
 
-  /** Opens a dump without the unproven files that `findMisfits` rules out. It gives their paths, and why. */
-  async openChecked(
-    paths: CorePaths,
-    findMisfits: (target: CoreTarget) => Promise<DumpSource["refuted"]>,
-  ): Promise<CoreTarget> {
-    for (;;) {
-      const { target, refuted } = this.current(paths);
-      if (target.unproven.size === 0 || this.checked.has(target)) return target;
-      using _hold = target.hold();
-      const more = new Map([...refuted, ...(await findMisfits(target))]);
-      if (more.size > refuted.size) this.opened.set(keyOf(paths), this.read(paths, more));
-      else {
-        this.checked.add(target);
-        return target;
-      }
-    }
-  }
-
-  private current(paths: CorePaths): Opened {
-    const known = this.opened.get(keyOf(paths));
-    if (known?.files.isCurrent) return known;
-    const opened = this.read(paths, new Map());
-    this.opened.set(keyOf(paths), opened);
-    return opened;
-  }
-
-  private read(paths: CorePaths, refuted: DumpSource["refuted"]): Opened {
+  private read(paths: CorePaths): Opened {
     const files = new StoredFiles((path) => this.permits(path) || isDownloaded(path));
     using _hold = files.hold();
     const stored = files.open(paths.core);
     const copy = unpackedCopy(stored);
     const sysroot = new Sysroot(paths.sysroot, files);
     const dump = withInferences(
-      readDump({ paths, files, sysroot, refuted, file: copy?.file ?? stored, symbolCache: this.symbolCache }),
+      readDump({ paths, files, sysroot, file: copy?.file ?? stored, symbolCache: this.symbolCache }),
     );
     const verify = (): void => {
       if (!files.isUnchanged(paths.core)) throw changedError(paths.core);
@@ -137,6 +112,6 @@ export class Cores {
         return holds;
       },
     };
-    return { target, files, refuted, copy: copy?.hold() };
+    return { target, files, copy: copy?.hold() };
   }
 }

@@ -21,8 +21,6 @@ export interface DumpSource {
   readonly files: StoredFiles;
   readonly symbolCache: SymbolCache;
   readonly sysroot: Sysroot;
-  /** By path, why files that have no id are ruled out by the dump's stacks. */
-  readonly refuted: ReadonlyMap<string, string>;
 }
 
 /** The part of a target that depends on the file's format. */

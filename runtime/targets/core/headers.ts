@@ -27,12 +27,15 @@ import { unlessRefused } from "../../support/errors";
 import { asLocalPath, isDebugOnly, withoutDeletedMark } from "../../symbols/elf-files";
 import type { DumpSource } from "./dump";
 import type { CapturedLayout } from "./elf-layout";
-import { hasOtherConstants, objectionTo } from "./unproven";
+import { type Fit, fitOfConstants, mayBeRebuilt } from "./unproven";
 
 const MOST_SEGMENTS = 256;
 const DYNAMIC_BYTES = 65_536;
 const MOST_POINTERS = 16_384;
-const [DT_NULL, DT_RELACOUNT] = [0n, 0x6ffffff9n];
+/** A program may replace a few entries of a table with functions of its own. */
+const MOST_HOOKS = 4;
+const [DT_NULL, DT_TEXTREL, DT_FLAGS, DT_RELACOUNT] = [0n, 22n, 30n, 0x6ffffff9n];
+const DF_TEXTREL = 4n;
 export const DT_DEBUG = 21n;
 /** Stands in a path for a folder that the core does not record. */
 export const UNKNOWN_FOLDER = "/…/";
@@ -51,6 +54,8 @@ export interface Header {
   readonly buildId?: string;
   /** The file that gave it, if the core lacks that page. */
   readonly origin?: StoredFile;
+  /** Where the core differs from its file, if that has no id to go by. */
+  readonly differsAt?: bigint;
 }
 
 /** What a file is checked against. */
@@ -104,6 +109,9 @@ function dynamicEntries({ elf }: Header, read: (segment: Segment, length: number
   return entries;
 }
 
+const storedDynamic = (header: Header, file: ByteSource): [bigint, bigint][] =>
+  dynamicEntries(header, ({ offset }, length) => file(offset, length));
+
 export const loadedDynamic = (header: Header, { space }: CoreMemory): [bigint, bigint][] =>
   dynamicEntries(header, ({ address }, length) => space.read(header.bias + address, length).bytes);
 
@@ -134,7 +142,7 @@ function hasSameMappings(header: Header, { mappings }: CoreMemory): boolean {
 
 /** It holds the size or address of most tables, and of the end of the code. The loader only adds the bias to some. */
 function hasSameDynamic(header: Header, file: ByteSource, core: CoreMemory): boolean {
-  const stored = dynamicEntries(header, ({ offset }, length) => file(offset, length));
+  const stored = storedDynamic(header, file);
   const { address = 0n, flags = 0 } = header.elf.segments.find(({ type }) => type === PT_DYNAMIC) ?? {};
   const loaded = loadedDynamic(header, core);
   const isHeld = !core.space.read(header.bias + address, 2 * core.wordSize * stored.length).fault;
@@ -167,7 +175,7 @@ function* linkedPointers(header: Header, file: ByteSource): Generator<[place: nu
     const { offset = 0, size: bytes = 0, address = 0 } = sections.find((section) => section.name === name) ?? {};
     return [entriesOf(file(offset, Math.min(bytes, size * most)), size), address];
   };
-  const counted = new Map(dynamicEntries(header, ({ offset }, length) => file(offset, length))).get(DT_RELACOUNT);
+  const counted = new Map(storedDynamic(header, file)).get(DT_RELACOUNT);
   const [relocations] = entries(".rela.dyn", 3 * wordSize, Math.min(Number(counted ?? 0), MOST_POINTERS));
   for (const entry of relocations) yield [wordAt(entry, 0, wordSize), wordAt(entry, 2 * wordSize, wordSize)];
   for (const name of [".init_array", ".fini_array", ".data.rel.ro"]) {
@@ -176,13 +184,14 @@ function* linkedPointers(header: Header, file: ByteSource): Generator<[place: nu
   }
 }
 
-/** Tables of functions and of texts are read-only once relocated. A hook in one leads out of the module. */
-function hasSamePointers(header: Header, file: ByteSource, { space, wordSize }: CoreMemory): boolean {
+/** Tables of functions and of texts are read-only once relocated. Most hooks in one lead out of the module. */
+function fitOfPointers(header: Header, file: ByteSource, { space, wordSize }: CoreMemory): Fit {
   const { elf, segments, bias, pageSize } = header;
   const relro = elf.segments.find(({ type }) => type === PT_GNU_RELRO);
   const held =
     relro && viewOf(space.read(bias + relro.address, Math.min(relro.fileSize, MOST_POINTERS * wordSize)).bytes);
-  if (!held) return true;
+  if (!held) return { isOther: false };
+  const different = new Set<bigint>();
   // A small number is the addend of a symbol's relocation.
   const isConstant = (linked: bigint): boolean =>
     linked >= pageSize &&
@@ -193,24 +202,46 @@ function hasSamePointers(header: Header, file: ByteSource, { space, wordSize }: 
     const at = place - Number(relro.address);
     if (!(at >= 0 && at + wordSize <= held.byteLength) || !isConstant(BigInt(value))) continue;
     const loaded = BigInt(wordAt(held, at, wordSize)) - bias;
-    if (loaded !== BigInt(value) && isConstant(loaded)) return false;
+    if (loaded !== BigInt(value) && isConstant(loaded)) different.add(bias + BigInt(place));
   }
-  return true;
+  return { isOther: different.size > MOST_HOOKS, differsAt: [...different][0] };
 }
 
-/** Whether a file agrees with all that the core holds of its module, and that the process does not write. */
-export function fitsMemory(header: Header, file: StoredFile, core: CoreMemory): boolean {
-  const constants = header.segments.flatMap(({ flags, address, fileSize, offset }) => {
+/** Whether the loader writes to the code and constants. */
+const hasTextRelocations = (header: Header, file: ByteSource): boolean =>
+  storedDynamic(header, file).some(([tag, value]) => tag === DT_TEXTREL || (tag === DT_FLAGS && value & DF_TEXTREL));
+
+/** Whether a file's first page is the core's, but for what stripping, patches and the loader change. */
+export function hasSameFirstPage(header: Header, file: ByteSource): boolean {
+  const { page, segments, elf } = header;
+  const loaded = Math.max(...segments.map(({ offset, fileSize }) => offset + fileSize));
+  const stored = file(0, Math.min(page.length, loaded));
+  const isSame = (start: number, end = stored.length): boolean =>
+    Buffer.compare(stored.subarray(start, end), page.subarray(start, Math.min(end, stored.length))) === 0;
+  if (isSame(0)) return true;
+  // Stripping changes the number of sections, and the ELF header after the entry point.
+  const isStripped = parseElf(file)?.sectionTable.count !== elf.sectionTable.count;
+  const headerBytes = HEADER_SIZES[elf.wordSize].file;
+  if (!isSame(0, isStripped ? 24 + elf.wordSize : headerBytes)) return false;
+  const { offset = stored.length, size = 0 } = readNamedSections(file).find(({ name }) => name === ".text") ?? {};
+  return isSame(headerBytes, offset) && (isSame(offset + size) || hasTextRelocations(header, file));
+}
+
+/** Compares a file with all that the core holds of its module, and that the process does not write. */
+export function fitOf(header: Header, file: StoredFile, core: CoreMemory): Fit {
+  const { source } = file;
+  if (!hasSameDynamic(header, source, core) || !hasSameTail(header, source, core)) return { isOther: true };
+  const unchanged = hasTextRelocations(header, source) ? [] : header.segments.filter(({ flags }) => !(flags & PF_W));
+  const parts = unchanged.map(({ address, fileSize, offset }) => {
     const start = header.bias + address;
-    return flags & PF_W ? [] : { start, end: start + BigInt(fileSize), offset };
+    // Stripping changes the ELF header.
+    const skipped = offset === 0 ? Math.min(fileSize, HEADER_SIZES[8].file) : 0;
+    return { start: start + BigInt(skipped), end: start + BigInt(fileSize), offset: offset + skipped };
   });
   const spans = core.mappings.flatMap(({ stored }) => stored);
-  return (
-    hasSameDynamic(header, file.source, core) &&
-    hasSameTail(header, file.source, core) &&
-    hasSamePointers(header, file.source, core) &&
-    !hasOtherConstants(file, constants, { space: core.space, spans })
-  );
+  const constants = fitOfConstants(file, parts, { space: core.space, spans });
+  const pointers = fitOfPointers(header, source, core);
+  return { isOther: constants.isOther || pointers.isOther, differsAt: constants.differsAt ?? pointers.differsAt };
 }
 
 /** A file's header, placed by `biasOf`, unless the core shows that this is not the file that was loaded there. */
@@ -236,9 +267,9 @@ export function headerFromFile(
     segments.every(({ offset, fileSize }) => offset + fileSize <= size) &&
     !isDebugOnly(source) &&
     hasSameEnds(header, core) &&
-    hasSameMappings(header, core) &&
-    fitsMemory(header, origin, core);
-  return fits ? header : undefined;
+    hasSameMappings(header, core);
+  const fit = fits ? fitOf(header, origin, core) : undefined;
+  return !fit || fit.isOther ? undefined : { ...header, differsAt: fit.differsAt };
 }
 
 /** What the mappings alone say of a module that has neither header nor file: enough for `module+offset`. */
@@ -272,16 +303,15 @@ export function placesOf(named: string, { paths: { core, sysroot } }: DumpSource
   return [...rooted, path.startsWith(UNKNOWN_FOLDER) ? join(dirname(core), basename(path)) : path];
 }
 
-/** The header of the first of these files that fits the module at `recordedPath`. */
+/** The header of the first of these files that fits. */
 export function firstFitting(
   places: readonly string[],
-  recordedPath: string,
   source: DumpSource,
   read: (file: StoredFile) => Header | undefined,
 ): Header | undefined {
   for (const place of places) {
     const file = unlessRefused(() => source.files.open(place));
-    const header = file && !objectionTo(file, recordedPath, source) ? read(file) : undefined;
+    const header = file && !mayBeRebuilt(file, source) ? read(file) : undefined;
     if (header) return header;
   }
   return undefined;

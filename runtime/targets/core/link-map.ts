@@ -119,7 +119,7 @@ export function recoverMappings(source: DumpSource, core: CoreMemory, command = 
   const places = [...(exe ? [exe] : []), ...(entry === undefined ? [] : placesOf(path, source))];
   const program = loaded
     ? { ...loaded, path }
-    : firstFitting(places, path, source, (file) => headerFromFile(file, path, core, biasOf));
+    : firstFitting(places, source, (file) => headerFromFile(file, path, core, biasOf));
 
   const found = new Map(inMemory.map((header) => [startOf(header), header]));
   const unknown = program ? [] : [path];
@@ -132,7 +132,7 @@ export function recoverMappings(source: DumpSource, core: CoreMemory, command = 
     const library = asPath(named);
     const header =
       byDynamic.get(dynamic) ??
-      firstFitting(placesOf(library, source), library, source, (file) =>
+      firstFitting(placesOf(library, source), source, (file) =>
         headerFromFile(file, library, core, (linked) => (dynamicOf(linked) === dynamic - bias ? bias : undefined)),
       );
     if (header) found.set(startOf(header), { ...header, path: library });

@@ -24,8 +24,9 @@ import {
   type CoreMemory,
   DT_DEBUG,
   firstFitting,
-  fitsMemory,
+  fitOf,
   type Header,
+  hasSameFirstPage,
   headerFromFile,
   headerInMemory,
   isOutline,
@@ -36,7 +37,7 @@ import {
   startOf,
 } from "./headers";
 import { dumpModuleFiles } from "./module-files";
-import { IF_REBUILT, noIdNotice, objectionTo } from "./unproven";
+import { doubtsOf, IF_REBUILT, mayBeRebuilt, noIdNotice, WRITTEN_LATER } from "./unproven";
 
 const CHUNK_BYTES = 1 << 20;
 const IDLE_MS = 10_000;
@@ -111,16 +112,14 @@ const layoutOf = (segments: readonly Segment[]): string =>
     .flatMap(({ type, offset, address, fileSize }) => (type === PT_LOAD ? [offset, address, fileSize] : []))
     .join();
 
-/** Why a file cannot stand in for the one that was mapped. Without a build id, see `doubtOf` too. */
+/** Why a file cannot stand in for the one that was mapped. Without a build id, see `fitOf` too. */
 function mismatch(header: Header, { source, size }: StoredFile): string | undefined {
   const elf = parseElf(source);
   if (!elf || buildIdIn(source) !== header.buildId) return "is another build";
   if (header.buildId && isDebugOnly(source)) return ONLY_DEBUG;
   if (layoutOf(elf.segments) !== layoutOf(header.segments)) return "has other segments";
   if (header.segments.some(({ offset, fileSize }) => offset + fileSize > size)) return "is cut short";
-  if (header.buildId) return undefined;
-  const page = source(0, Number(header.pageSize));
-  return Buffer.compare(page, header.page.subarray(0, page.length)) === 0 ? undefined : "is another build";
+  return header.buildId || hasSameFirstPage(header, source) ? undefined : "is another build";
 }
 
 /** Mappings of one file that follow each other, but for anonymous ones between them. */
@@ -157,6 +156,7 @@ export class Originals {
   readonly notices: string[] = [];
   readonly damage: string[] = [];
   readonly unproven = new Map<bigint, string>();
+  private readonly doubts: string[] = [];
   private readonly byStart = new Map<bigint, Original>();
 
   constructor(
@@ -187,8 +187,10 @@ export class Originals {
           ? this.withoutProof(header, isGiven)
           : this.locate(one, isGiven, embedded.get(startOf(header)));
       for (const { start } of mappings) this.byStart.set(start, original);
-      if (original.file && !original.embedded && (header.origin || !header.buildId))
+      if (original.file && !original.embedded && (header.origin || !header.buildId)) {
         this.unproven.set(startOf(header), original.file.path);
+        this.doubts.push(...doubtsOf(original.file, header.path, source, original.differsAt));
+      }
       if (one === program) this.program = original;
     }
     this.noteMissingFiles();
@@ -214,8 +216,7 @@ export class Originals {
             const given = source.paths.exe && mayBeProgram(path) ? [source.paths.exe] : [];
             const read = (file: StoredFile): Header | undefined =>
               headerFromFile(file, path, core, (linked) => start - startOf(linked));
-            header =
-              firstFitting([...given, ...placesOf(path, source)], path, source, read) ?? outlineHeader(run, core);
+            header = firstFitting([...given, ...placesOf(path, source)], source, read) ?? outlineHeader(run, core);
           }
           if (header && found.length >= limits.core_modules) {
             this.damage.push(`Modules past the core_modules limit of ${limits.core_modules} are left out.`);
@@ -236,17 +237,16 @@ export class Originals {
     const { exe } = this.source.paths;
     const { origin: file, path } = header;
     const given = isProgram && exe ? [exe] : [];
-    if (file && given[0] && file.path !== exe) this.noteUnused(this.misfitOf(given[0], path));
+    if (file && given[0] && file.path !== exe) this.noteUnused(this.misfitOf(given[0]));
     if (file) return { ...header, file };
-    const problems = [...given, ...placesOf(path, this.source)].map((place) => this.misfitOf(place, path));
+    const problems = [...given, ...placesOf(path, this.source)].map((place) => this.misfitOf(place));
     return { ...header, problem: problems.find(Boolean) ?? `${quoted(path)} was not found` };
   }
 
-  private misfitOf(path: string, recordedPath: string): string | undefined {
+  private misfitOf(path: string): string | undefined {
     const file = this.tryOpen(path);
     if (file instanceof ToolError) return undefined;
-    const objection = objectionTo(file, recordedPath, this.source);
-    if (objection) return `${quoted(path)} ${objection}`;
+    if (mayBeRebuilt(file, this.source)) return `${quoted(path)} ${WRITTEN_LATER}`;
     return `${quoted(path)} ${isDebugOnly(file.source) ? ONLY_DEBUG : MISFIT}`;
   }
 
@@ -284,8 +284,7 @@ export class Originals {
     }
   }
 
-  private locate(found: Found, isProgram: boolean, inCore: Segment | undefined): Original {
-    const { header } = found;
+  private locate({ header, mappings }: Found, isProgram: boolean, inCore: Segment | undefined): Original {
     const { exe } = this.source.paths;
     const given = isProgram && exe ? [exe] : [];
     const rooted = placesOf(header.path, this.source);
@@ -301,25 +300,21 @@ export class Originals {
         if (candidate === path) problems.push(file.what);
         continue;
       }
-      const isVouchedFor = candidate !== path || given.includes(candidate) || CPYTHON.test(path);
-      const problem = mismatch(header, file) ?? (header.buildId ? undefined : this.doubtOf(found, file, isVouchedFor));
+      const isVouchedFor = candidate !== path || [...given, ...rooted].includes(candidate) || CPYTHON.test(path);
+      let problem = mismatch(header, file);
+      if (!problem && !header.buildId && !isVouchedFor) problem = "has no build id to prove it the same";
+      // A file that is mapped as data is not laid out by its segments.
+      const fit = problem || header.buildId || !isModule(mappings) ? undefined : fitOf(header, file, this.core);
+      if (fit?.isOther) problem = MISFIT;
       if (problem) problems.push(`${quoted(candidate)} ${problem}`);
       else {
         if (given[0] && candidate !== exe) this.noteUnused(problems[0]);
-        return { ...header, file };
+        return { ...header, file, differsAt: fit?.differsAt };
       }
     }
     if (!isEmbedded) return { ...header, problem: problems[0] };
     if (given[0]) this.noteUnused(problems[0]);
     return { ...header, file: embedded.stored, embedded };
-  }
-
-  /** Why a file without a build id is not used though its first page is the same. */
-  private doubtOf({ header, mappings }: Found, file: StoredFile, isVouchedFor: boolean): string | undefined {
-    // A file that is mapped as data is not laid out by its segments.
-    if (isModule(mappings) && !fitsMemory(header, file, this.core)) return MISFIT;
-    const objection = objectionTo(file, header.path, this.source);
-    return objection ?? (isVouchedFor ? undefined : "has no build id to prove it the same");
   }
 
   private noteUnused(problem = ""): void {
@@ -335,8 +330,9 @@ export class Originals {
     const headless = originals.flatMap(({ origin }) => (origin ? [quoted(origin.path)] : []));
     if (headless.length > 0)
       this.notices.push(
-        `The core lacks build ids, so these files are known only to fit its memory and stacks: ${listed(headless)}. ${IF_REBUILT}.`,
+        `The core lacks build ids, so these files are known only to fit its memory: ${listed(headless)}. ${IF_REBUILT}.`,
       );
+    this.notices.push(...this.doubts.slice(0, FILES_NAMED));
     if (originals.some(isOutline))
       this.damage.push(
         "The core lacks the ELF headers of modules whose files are missing, so only their places are known.",

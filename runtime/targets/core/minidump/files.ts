@@ -38,7 +38,7 @@ import {
 import type { Module } from "../../../symbols/symbols";
 import type { DumpSource } from "../dump";
 import { dumpModuleFiles } from "../module-files";
-import { type Captured, hasOtherConstants, noIdNotice, objectionTo } from "../unproven";
+import { type Captured, doubtsOf, fitOfConstants, mayBeRebuilt, noIdNotice, WRITTEN_LATER } from "../unproven";
 import type { ListedModule } from "./modules";
 import { constantRuns } from "./space";
 
@@ -100,7 +100,7 @@ const isProven = (image: Image): boolean =>
 export class MinidumpFiles {
   readonly notices: string[] = [];
   readonly unproven = new Map<bigint, string>();
-  private readonly doubts = new Set<string>();
+  private readonly refusals = new Set<string>();
   private readonly listed: ReadonlyMap<bigint, ListedModule>;
   private readonly images = new Map<bigint, Image | undefined>();
   private readonly symbolFiles = new Map<bigint, SymbolFile | undefined>();
@@ -122,9 +122,9 @@ export class MinidumpFiles {
       if (image && !isProven(image)) this.unproven.set(module.base, image.file.path);
     }
     if (this.unproven.size > 0) this.notices.push(noIdNotice([...this.unproven.values()].map(quoted)));
-    if (this.doubts.size > 0)
+    if (this.refusals.size > 0)
       this.notices.push(
-        `Files were not used: ${firstFew([...this.doubts], 3, "; ")}. Point exe_path or sysroot at those that the process ran.`,
+        `Files were not used: ${firstFew([...this.refusals], 3, "; ")}. Point exe_path or sysroot at those that the process ran.`,
       );
     const id = given && (breakpadIdIn(given.source) ?? pdbId(given.source));
     // A dump from Wine has the id of a PDB only in the program's file.
@@ -195,11 +195,11 @@ export class MinidumpFiles {
     if (isProven(image)) return true;
     const { file } = image;
     const constants = constantRuns(image, base, MIN_PAGE_SIZE).filter((run) => run.kind === "file");
-    const doubt = hasOtherConstants(file, constants, this.captured)
-      ? "does not fit the dump's memory"
-      : objectionTo(file, path, this.source);
-    if (doubt) this.doubts.add(`${quoted(file.path)} ${doubt}`);
-    return !doubt;
+    const { isOther, differsAt } = fitOfConstants(file, constants, this.captured);
+    const refusal = isOther ? "does not fit the dump's memory" : mayBeRebuilt(file, this.source) && WRITTEN_LATER;
+    if (refusal) this.refusals.add(`${quoted(file.path)} ${refusal}`);
+    else this.notices.push(...doubtsOf(file, path, this.source, differsAt));
+    return !refusal;
   }
 
   private findImage(module: ListedModule): Image | undefined {

@@ -52,7 +52,6 @@ testWithCoresAnd()(
     const [{ offset }] = framesOf(await server.call("backtrace", { core_path: core }));
     for (const flags of [["-DSHIFTED"], ["-O1"]]) {
       copyFileSync(parcel(flags), exe);
-      utimesSync(exe, 0, 0);
       const answer = await server.call("backtrace", { core_path: core, exe_path: exe });
       expect(framesOf(answer)[0]).toEqual({ address: expect.any(String), module: "parcel", offset });
       expect(answer).toMatchObject({
@@ -66,17 +65,17 @@ testWithCoresAnd()(
   },
 );
 
-testWithCoresAnd()("a file that is newer than a core without build ids is used only as a given copy", async () => {
+testWithCoresAnd()("a file that is newer than a core without build ids is used only if it is given", async () => {
   const exe = parcel();
   const core = kernelCore([exe, "noheaders"]);
   const unlisted = withoutFileNote(core);
   const later = Date.now() / 1000 + 60;
   utimesSync(exe, later, later);
   for (const core_path of [core, unlisted]) {
-    const answer = await server.call("backtrace", { core_path, exe_path: exe });
+    const answer = await server.call("backtrace", { core_path });
     expect(framesOf(answer)[0].function).toBeUndefined();
     expect(String(answer.warnings)).toMatch(core_path === core ? /written after the dump.*exe_path/ : /exe_path/);
-    expect(topOf(await server.call("backtrace", { core_path, exe_path: parcel() }))).toEqual(TOP);
+    expect(topOf(await server.call("backtrace", { core_path, exe_path: exe }))).toEqual(TOP);
   }
 });
 

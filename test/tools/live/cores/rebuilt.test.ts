@@ -1,6 +1,6 @@
 // Files without build ids, and rebuilds of them that have the same first page.
 import { afterAll, beforeAll, expect } from "bun:test";
-import { copyFileSync, readFileSync, utimesSync } from "node:fs";
+import { readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { gdbCore, kernelCore } from "../../../support/cores";
 import { root, scratchFolder } from "../../../support/folders";
@@ -31,47 +31,78 @@ async function expectRefused(target, why) {
   expect(String(answer.warnings)).toMatch(why);
 }
 
-async function expectUsed(target) {
+async function expectUsed(target, doubt) {
   const answer = await server.call("backtrace", target);
   expect(topOf(answer)).toEqual(TOP);
   expect(String(answer.warnings)).toMatch(/no build id.*A rebuild may fit too/);
+  if (doubt) expect(String(answer.warnings)).toMatch(doubt);
+  else expect(String(answer.warnings)).not.toMatch(/another build/);
 }
 
-testWithCoresAnd()("a rebuild is refused for the core's stack, tables or constants", async () => {
+async function expectPartial(target, why) {
+  const answer = await server.call("backtrace", target);
+  expect(answer.complete).toBe(false);
+  expect(String(answer.warnings)).toMatch(why);
+  return answer;
+}
+
+testWithCoresAnd()("a rebuild is refused for the core's tables or constants, and doubted for its stack", async () => {
   const exe = await build();
   const core_path = kernelCore([exe]);
-  for (const [macro, why] of [
-    ["-DSWAPPED", /calls another function than the stack shows/],
-    ["-DMOVED", /has no call before the return address/],
-    ["-DTABLE", /does not fit the core's memory/],
-    ["-DTEXT", /does not fit the core's memory/],
+  for (const [macro, expectResult, why] of [
+    ["-DSWAPPED", expectPartial, /calls another function than the stack shows/],
+    ["-DMOVED", expectPartial, /has no call before the return address/],
+    ["-DTABLE", expectRefused, /does not fit the core's memory/],
+    ["-DTEXT", expectRefused, /does not fit the core's memory/],
   ]) {
     const exe_path = await build(macro);
     expect(firstPage(exe_path)).toEqual(firstPage(exe));
-    await expectRefused({ core_path, exe_path }, why);
-    expect(await server.fail("mem_read", { core_path, exe_path, address: "motto" })).toMatch(why);
+    await expectResult({ core_path, exe_path }, why);
   }
   await expectUsed({ core_path, exe_path: await build() });
 });
 
-testWithCoresAnd("gdb")("code that a core holds may differ by a patch, but no more", async () => {
-  const core_path = await gdbCore([await build()], ["run", "set *(long *)open_hours = -1"]);
-  await expectUsed({ core_path, exe_path: await build() });
-  await expectRefused({ core_path, exe_path: await build("-DCODE") }, /does not fit the core's memory/);
+testWithCoresAnd()("the right file is used for an overwritten stack", async () => {
+  const exe_path = await build();
+  const answer = await expectPartial({ core_path: kernelCore([exe_path, "overrun"]), exe_path }, /is overwritten/);
+  expect(topOf(answer)).toEqual(["weigh", "ship", "overrun"]);
 });
 
-testWithCoresAnd()("a rebuild in place is refused, though nothing in the core tells it apart", async () => {
+testWithCoresAnd("gdb")("code and tables that a core holds may differ by patches, but not mostly", async () => {
+  const exe_path = await build();
+  const patches = ["set *(char (*)[80])open_hours = *(char (*)[80])ship", "set *(long *)&hours = (long)closed_hours"];
+  for (const patch of patches) {
+    const core_path = await gdbCore([exe_path], ["run", patch]);
+    await expectUsed({ core_path, exe_path }, /differs from the dump at 0x/);
+    if (patch === patches[0])
+      await expectRefused({ core_path, exe_path: await build("-DCODE") }, /does not fit the core's memory/);
+  }
+});
+
+testWithCoresAnd()("the right file is used though the loader wrote to its constants", async () => {
+  const exe_path = await build("-DTEXT_RELOCATIONS", "-pie", "-Wl,-z,notext");
+  await expectUsed({ core_path: kernelCore([exe_path]), exe_path });
+});
+
+testWithCoresAnd("strip")("the file that ran, or the one that is given, may be stripped", async () => {
+  const exe = await build();
+  const stripped = `${exe}-stripped`;
+  await Bun.$`strip -o ${stripped} ${exe}`;
+  await expectUsed({ core_path: kernelCore([stripped]), exe_path: exe });
+  const answer = await server.call("backtrace", { core_path: kernelCore([exe]), exe_path: stripped });
+  expect(String(answer.warnings)).toMatch(/no build id.*-stripped/);
+});
+
+testWithCoresAnd()("a given file that was written in place after the core is used, and doubted", async () => {
   const exe = await build();
   const core_path = kernelCore([exe]);
-  await expectUsed({ core_path, exe_path: exe });
-  copyFileSync(await build("-DCODE"), exe);
   const later = Date.now() / 1000 + 60;
   utimesSync(exe, later, later);
   for (const given of [{ exe_path: exe }, { sysroot: join(exe, "..") }])
-    await expectRefused({ core_path, ...given }, /written after the dump.*give a copy/);
+    await expectUsed({ core_path, ...given }, /written after the dump/);
 });
 
-testWithCoresAnd("objcopy")("a rebuild with the id that Breakpad makes from the code is refused", async () => {
+testWithCoresAnd("objcopy")("a rebuild with the id that Breakpad makes from the code is doubted", async () => {
   const exe = await build();
   const { halt, space, symbols } = openCore(kernelCore([exe]));
   await Bun.$`objcopy -O binary --only-section=.text ${exe} ${exe}.text`;
@@ -86,6 +117,7 @@ testWithCoresAnd("objcopy")("a rebuild with the id that Breakpad makes from the 
   const later = Date.now() / 1000 + 60;
   utimesSync(exe, later, later);
   await expectRefused({ core_path }, /written after the dump/);
-  await expectRefused({ core_path, exe_path: await build("-DSWAPPED") }, /calls another function/);
+  await expectUsed({ core_path, exe_path: exe }, /written after the dump/);
+  await expectPartial({ core_path, exe_path: await build("-DSWAPPED") }, /calls another function/);
   await expectUsed({ core_path, exe_path: await build() });
 });
