@@ -4,11 +4,13 @@ import { type Call, toHex } from "../contract";
 import { quoted } from "../support/errors";
 import { ElfModule } from "../symbols/elf-module";
 import type { Module } from "../symbols/symbols";
-import type { Target, ThreadState } from "../targets/target";
+import type { CoreTarget, Target, ThreadState } from "../targets/target";
 import type { DebugInfoSession } from "./session";
 import type { PhysicalFrame, Unwound } from "./unwinder";
 
 const [CHECKED_THREADS, CHECKED_FRAMES] = [16, 64];
+
+const isDump = (target: Target): target is CoreTarget => "unproven" in target;
 
 /** Whether the function that starts here is known not to hold an instruction, nor to jump or run on towards it. */
 async function cannotReach(target: Target, called: bigint, instruction: bigint): Promise<boolean> {
@@ -56,7 +58,7 @@ export async function markMisfits(
   call: Call,
 ): Promise<void> {
   const { target } = session;
-  if (target.kind !== "core" || target.unproven.size === 0) return;
+  if (!isDump(target) || target.unproven.size === 0) return;
   const hasCrashed = ({ tid }: ThreadState): number => Number(tid === target.halt.crash?.tid);
   const crashedFirst = stacks.toSorted((a, b) => hasCrashed(b.thread) - hasCrashed(a.thread));
   for (const { physicalFrames } of crashedFirst.slice(0, CHECKED_THREADS))

@@ -31,7 +31,8 @@ import { type Fit, fitOfConstants, mayBeRebuilt } from "./unproven";
 
 const MOST_SEGMENTS = 256;
 const DYNAMIC_BYTES = 65_536;
-const MOST_POINTERS = 16_384;
+const MOST_POINTERS = 2048;
+const RELRO_BYTES = 1 << 17;
 /** A program may replace a few entries of a table with functions of its own. */
 const MOST_HOOKS = 4;
 const [DT_NULL, DT_TEXTREL, DT_FLAGS, DT_RELACOUNT] = [0n, 22n, 30n, 0x6ffffff9n];
@@ -188,8 +189,7 @@ function* linkedPointers(header: Header, file: ByteSource): Generator<[place: nu
 function fitOfPointers(header: Header, file: ByteSource, { space, wordSize }: CoreMemory): Fit {
   const { elf, segments, bias, pageSize } = header;
   const relro = elf.segments.find(({ type }) => type === PT_GNU_RELRO);
-  const held =
-    relro && viewOf(space.read(bias + relro.address, Math.min(relro.fileSize, MOST_POINTERS * wordSize)).bytes);
+  const held = relro && viewOf(space.read(bias + relro.address, Math.min(relro.fileSize, RELRO_BYTES)).bytes);
   if (!held) return { isOther: false };
   const different = new Set<bigint>();
   // A small number is the addend of a symbol's relocation.
@@ -211,6 +211,12 @@ function fitOfPointers(header: Header, file: ByteSource, { space, wordSize }: Co
 const hasTextRelocations = (header: Header, file: ByteSource): boolean =>
   storedDynamic(header, file).some(([tag, value]) => tag === DT_TEXTREL || (tag === DT_FLAGS && value & DF_TEXTREL));
 
+/** Where the first loaded section lies in a file. Stripping changes the headers before it. */
+function contentOffset(file: ByteSource): number {
+  const first = readNamedSections(file).find(({ address, size }) => address > 0 && size > 0);
+  return first?.offset ?? HEADER_SIZES[8].file;
+}
+
 /** Whether a file's first page is the core's, but for what stripping, patches and the loader change. */
 export function hasSameFirstPage(header: Header, file: ByteSource): boolean {
   const { page, segments, elf } = header;
@@ -219,12 +225,11 @@ export function hasSameFirstPage(header: Header, file: ByteSource): boolean {
   const isSame = (start: number, end = stored.length): boolean =>
     Buffer.compare(stored.subarray(start, end), page.subarray(start, Math.min(end, stored.length))) === 0;
   if (isSame(0)) return true;
-  // Stripping changes the number of sections, and the ELF header after the entry point.
   const isStripped = parseElf(file)?.sectionTable.count !== elf.sectionTable.count;
-  const headerBytes = HEADER_SIZES[elf.wordSize].file;
-  if (!isSame(0, isStripped ? 24 + elf.wordSize : headerBytes)) return false;
+  const from = isStripped ? contentOffset(file) : 0;
+  const throughEntry = 24 + elf.wordSize;
   const { offset = stored.length, size = 0 } = readNamedSections(file).find(({ name }) => name === ".text") ?? {};
-  return isSame(headerBytes, offset) && (isSame(offset + size) || hasTextRelocations(header, file));
+  return isSame(0, throughEntry) && isSame(from, offset) && (isSame(offset + size) || hasTextRelocations(header, file));
 }
 
 /** Compares a file with all that the core holds of its module, and that the process does not write. */
@@ -234,8 +239,7 @@ export function fitOf(header: Header, file: StoredFile, core: CoreMemory): Fit {
   const unchanged = hasTextRelocations(header, source) ? [] : header.segments.filter(({ flags }) => !(flags & PF_W));
   const parts = unchanged.map(({ address, fileSize, offset }) => {
     const start = header.bias + address;
-    // Stripping changes the ELF header.
-    const skipped = offset === 0 ? Math.min(fileSize, HEADER_SIZES[8].file) : 0;
+    const skipped = offset === 0 ? Math.min(fileSize, contentOffset(source)) : 0;
     return { start: start + BigInt(skipped), end: start + BigInt(fileSize), offset: offset + skipped };
   });
   const spans = core.mappings.flatMap(({ stored }) => stored);

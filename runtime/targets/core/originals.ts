@@ -2,7 +2,7 @@
 
 import { statSync } from "node:fs";
 import { limits } from "../../../generated/limits";
-import { AT_PHDR, ET_EXEC, PT_LOAD, parseElf, type Segment } from "../../formats/elf/elf";
+import { AT_PHDR, ET_EXEC, PF_W, PT_LOAD, parseElf, type Segment } from "../../formats/elf/elf";
 import { type Region, regionAt } from "../../memory/address-space";
 import { type StoredFile, versionOf } from "../../memory/stored-files";
 import { attempt, firstFew, quoted, ToolError } from "../../support/errors";
@@ -107,9 +107,12 @@ export type Original = Header & {
   readonly problem?: string;
 };
 
+/** Stripping may cut padding from the stored part of the data. */
 const layoutOf = (segments: readonly Segment[]): string =>
   segments
-    .flatMap(({ type, offset, address, fileSize }) => (type === PT_LOAD ? [offset, address, fileSize] : []))
+    .flatMap(({ type, offset, address, fileSize, memorySize, flags }) =>
+      type === PT_LOAD ? [offset, address, flags & PF_W ? memorySize : fileSize] : [],
+    )
     .join();
 
 /** Why a file cannot stand in for the one that was mapped. Without a build id, see `fitOf` too. */
@@ -118,7 +121,8 @@ function mismatch(header: Header, { source, size }: StoredFile): string | undefi
   if (!elf || buildIdIn(source) !== header.buildId) return "is another build";
   if (header.buildId && isDebugOnly(source)) return ONLY_DEBUG;
   if (layoutOf(elf.segments) !== layoutOf(header.segments)) return "has other segments";
-  if (header.segments.some(({ offset, fileSize }) => offset + fileSize > size)) return "is cut short";
+  if (elf.segments.some(({ type, offset, fileSize }) => type === PT_LOAD && offset + fileSize > size))
+    return "is cut short";
   return header.buildId || hasSameFirstPage(header, source) ? undefined : "is another build";
 }
 
@@ -140,9 +144,11 @@ const isModule = (run: readonly Mapping[]): boolean =>
 
 /**
  * conda-forge links CPython with no build ids. It is replaced by another release, whose first page differs, and never
- * rebuilt in place with a constant changed, as one's own program is.
+ * rebuilt in place with a constant changed, as one's own program is. So it is spared the slower checks.
  */
 const CPYTHON = /\/(lib)?python3\.\d+t?(\.so[\d.]*)?$|\/python3\.\d+t?\/lib-dynload\/|\/libffi\.so[\d.]*$/;
+
+const needsChecks = ({ buildId, path }: Header): boolean => !buildId && !CPYTHON.test(path);
 
 const LOADER = /\/ld(-linux|-musl|-\d|64|\.so)[^/]*$/;
 
@@ -187,7 +193,7 @@ export class Originals {
           ? this.withoutProof(header, isGiven)
           : this.locate(one, isGiven, embedded.get(startOf(header)));
       for (const { start } of mappings) this.byStart.set(start, original);
-      if (original.file && !original.embedded && (header.origin || !header.buildId)) {
+      if (original.file && !original.embedded && (header.origin || needsChecks(header))) {
         this.unproven.set(startOf(header), original.file.path);
         this.doubts.push(...doubtsOf(original.file, header.path, source, original.differsAt));
       }
@@ -300,11 +306,11 @@ export class Originals {
         if (candidate === path) problems.push(file.what);
         continue;
       }
-      const isVouchedFor = candidate !== path || [...given, ...rooted].includes(candidate) || CPYTHON.test(path);
       let problem = mismatch(header, file);
-      if (!problem && !header.buildId && !isVouchedFor) problem = "has no build id to prove it the same";
+      const isInDoubt = !problem && needsChecks(header);
+      if (isInDoubt && ![...given, ...rooted].includes(candidate)) problem = "has no build id to prove it the same";
       // A file that is mapped as data is not laid out by its segments.
-      const fit = problem || header.buildId || !isModule(mappings) ? undefined : fitOf(header, file, this.core);
+      const fit = isInDoubt && !problem && isModule(mappings) ? fitOf(header, file, this.core) : undefined;
       if (fit?.isOther) problem = MISFIT;
       if (problem) problems.push(`${quoted(candidate)} ${problem}`);
       else {

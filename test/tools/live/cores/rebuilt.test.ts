@@ -93,6 +93,16 @@ testWithCoresAnd("strip")("the file that ran, or the one that is given, may be s
   expect(String(answer.warnings)).toMatch(/no build id.*-stripped/);
 });
 
+testWithCoresAnd("go", "strip")("strip moves the section table and the end of a Go program's data", async () => {
+  const exe = join(scratchFolder("program"), "shop");
+  await Bun.write(`${exe}.go`, "package main\nfunc main() { var p *int; println(*p) }\n");
+  await Bun.$`go build -ldflags "-B none" -o ${exe} ${exe}.go && strip -o ${exe}-stripped ${exe}`;
+  const core_path = kernelCore([exe], { env: { ...process.env, GOTRACEBACK: "crash" } });
+  const answer = await server.call("backtrace", { core_path, exe_path: `${exe}-stripped` });
+  expect(JSON.stringify(answer)).toContain("main.main");
+  expect(String(answer.warnings)).not.toMatch(/another build/);
+});
+
 testWithCoresAnd()("a given file that was written in place after the core is used, and doubted", async () => {
   const exe = await build();
   const core_path = kernelCore([exe]);
