@@ -52,7 +52,7 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
     origin: result.text().optional(),
-    /** The systemd unit that started it through packages' programs alone, unless one of those is new. */
+    /** The package's systemd unit that started it through packages' programs alone, unless one of those is new. */
     service: result.text().optional(),
     /** All that do. */
     pids: result.text().optional(),
@@ -282,6 +282,8 @@ export const pluginRows = {
     packages_changed: result.text().optional(),
     /** When cloud-init finished, if that is cached. */
     provisioned: result.text().optional(),
+    /** If it runs from an initramfs, by when that was unpacked. */
+    unpacked: result.text().optional(),
     /** As /proc/sys/kernel/tainted. */
     taint: result.integer().optional(),
     /** The names of its bits. */
@@ -342,7 +344,7 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
     origin: result.text().optional(),
-    /** The systemd unit that started it through packages' programs alone, unless one of those is new. */
+    /** The package's systemd unit that started it through packages' programs alone, unless one of those is new. */
     service: result.text().optional(),
   }),
   library_origins: z.object({
@@ -682,7 +684,7 @@ export const pluginRows = {
     path: result.text().optional(),
     /** Of that program: package, interpreter, local, or temporary (in such a folder, or deleted). */
     origin: result.text().optional(),
-    /** The systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink. */
+    /** The package's systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink. */
     service: result.text().optional(),
     /** Its descriptor. */
     fd: result.integer().optional(),
@@ -825,7 +827,7 @@ export interface BuiltinRows {
   envars: { pid?: number; name?: string; value?: string };
   executables: { pid?: number; name?: string; path?: string; upgraded?: boolean; shared_folder?: boolean; reads_memory?: boolean };
   extract_files: { file?: string; name?: string; cache?: string; pages?: number; cached_pages?: number };
-  host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; packages_changed?: string; provisioned?: string; taint?: number; taints?: string };
+  host: { hostname?: string; release?: string; version?: string; machine?: string; boot_time?: string; capture_time?: string; uptime_seconds?: number; packages_changed?: string; provisioned?: string; unpacked?: string; taint?: number; taints?: string };
   interfaces: { namespace?: number; index?: number; name?: string; kind?: string; up?: boolean; state?: string; mac?: string; mtu?: number; addresses?: string; master?: string; promiscuous?: boolean };
   kernel_hooks: { kind?: string; target?: string; enabled?: boolean; owner?: string; module?: string; symbol?: string; handler?: bigint; module_address?: bigint; namespace?: number; priority?: number; detail?: string; pid?: number; name?: string; path?: string; origin?: string; service?: string };
   library_origins: { pid?: number; name?: string; path?: string; base?: bigint; preloaded_by?: string; upgraded?: boolean; uid?: number; from_package?: boolean; change_time?: string; runtime?: string };

@@ -57,7 +57,7 @@ const bpf_programs: PluginDefinition = {
     { name: "name", type: "text", doc: "That process's name." },
     { name: "path", type: "text", doc: "That process's program." },
     { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
-    { name: "service", type: "text", doc: "The systemd unit that started it through packages' programs alone, unless one of those is new." },
+    { name: "service", type: "text", doc: "The package's systemd unit that started it through packages' programs alone, unless one of those is new." },
     { name: "pids", type: "text", doc: "All that do." },
     { name: "links", type: "text", doc: "The ids of its links." },
     { name: "pinned", type: "text", doc: "The files of bpffs that hold it or a link to it." },
@@ -534,6 +534,7 @@ const host: PluginDefinition = {
     { name: "uptime_seconds", type: "integer", doc: "From the one to the other." },
     { name: "packages_changed", type: "text", doc: "When the database of dpkg, RPM, pacman or apk last changed, if it is cached." },
     { name: "provisioned", type: "text", doc: "When cloud-init finished, if that is cached." },
+    { name: "unpacked", type: "text", doc: "If it runs from an initramfs, by when that was unpacked." },
     { name: "taint", type: "integer", doc: "As /proc/sys/kernel/tainted." },
     { name: "taints", type: "text", doc: "The names of its bits." },
   ],
@@ -547,7 +548,7 @@ const host: PluginDefinition = {
       },
       linux: {
         routes: [
-          { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, packages_changed: { from: ["packages_changed"], type: "text" }, provisioned: { from: ["provisioned"], type: "text" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
+          { engine: "builtin", plugin: "host", options: {}, columns: { hostname: { from: ["hostname"], type: "text" }, release: { from: ["release"], type: "text" }, version: { from: ["version"], type: "text" }, machine: { from: ["machine"], type: "text" }, boot_time: { from: ["boot_time"], type: "text" }, capture_time: { from: ["capture_time"], type: "text" }, uptime_seconds: { from: ["uptime_seconds"], type: "integer" }, packages_changed: { from: ["packages_changed"], type: "text" }, provisioned: { from: ["provisioned"], type: "text" }, unpacked: { from: ["unpacked"], type: "text" }, taint: { from: ["taint"], type: "integer" }, taints: { from: ["taints"], type: "text" } } },
         ],
       },
       mac: {
@@ -616,7 +617,7 @@ const kernel_hooks: PluginDefinition = {
     { name: "name", type: "text", doc: "That process's name." },
     { name: "path", type: "text", doc: "That process's program." },
     { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
-    { name: "service", type: "text", doc: "The systemd unit that started it through packages' programs alone, unless one of those is new." },
+    { name: "service", type: "text", doc: "The package's systemd unit that started it through packages' programs alone, unless one of those is new." },
   ],
   redactions: [],
   backend: {
@@ -1259,7 +1260,7 @@ const raw_sockets: PluginDefinition = {
     { name: "name", type: "text", doc: "The process's name." },
     { name: "path", type: "text", doc: "That process's program." },
     { name: "origin", type: "text", doc: "Of that program: package, interpreter, local, or temporary (in such a folder, or deleted)." },
-    { name: "service", type: "text", doc: "The systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink." },
+    { name: "service", type: "text", doc: "The package's systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink." },
     { name: "fd", type: "integer", doc: "Its descriptor." },
     { name: "family", type: "text", doc: "packet, raw, raw6 or netlink." },
     { name: "protocol", type: "text", doc: "Such as all, arp, icmp or uevent." },

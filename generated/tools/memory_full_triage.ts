@@ -25,8 +25,8 @@ const output = once(() => z.object({
   os: result.text(),
   /** With --case: an earlier run gave this answer. */
   cached: result.bool().optional(),
-  /** Each process with several findings of medium severity or above. */
-  processes: result.list(result.record({
+  /** Those of medium severity or above, told together. Other suspects are only in findings. */
+  processes_with_several_findings: result.list(result.record({
     /** The process. */
     pid: result.integer(),
     /** Its name. */

@@ -14,10 +14,10 @@ input:
 output:
   os: { type: text, doc: "windows, linux or mac." }
   cached: { type: bool, optional: true, doc: "With --case: an earlier run gave this answer." }
-  processes:
+  processes_with_several_findings:
     type: list
     optional: true
-    doc: Each process with several findings of medium severity or above.
+    doc: Those of medium severity or above, told together. Other suspects are only in findings.
     of:
       type: record
       fields:

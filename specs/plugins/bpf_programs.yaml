@@ -22,7 +22,7 @@ rows:
   service:
     {
       type: text,
-      doc: "The systemd unit that started it through packages' programs alone, unless one of those is new.",
+      doc: "The package's systemd unit that started it through packages' programs alone, unless one of those is new.",
     }
   pids: { type: text, doc: All that do. }
   links: { type: text, doc: The ids of its links. }

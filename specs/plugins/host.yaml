@@ -10,6 +10,7 @@ rows:
   uptime_seconds: { type: integer, doc: From the one to the other. }
   packages_changed: { type: text, doc: "When the database of dpkg, RPM, pacman or apk last changed, if it is cached." }
   provisioned: { type: text, doc: "When cloud-init finished, if that is cached." }
+  unpacked: { type: text, doc: "If it runs from an initramfs, by when that was unpacked." }
   taint: { type: integer, doc: As /proc/sys/kernel/tainted. }
   taints: { type: text, doc: The names of its bits. }
 windows: { unsupported: It reads Linux's own structures. }

@@ -22,7 +22,7 @@ rows:
   service:
     {
       type: text,
-      doc: "The systemd unit that started it through packages' programs alone, unless one of those is new.",
+      doc: "The package's systemd unit that started it through packages' programs alone, unless one of those is new.",
     }
 windows: { unsupported: It reads Linux's own structures. }
 linux:

@@ -9,7 +9,7 @@ rows:
   service:
     {
       type: text,
-      doc: "The systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink.",
+      doc: "The package's systemd unit that started it through packages' programs alone, unless one of those is new. Not for netlink.",
     }
   fd: { type: integer, doc: Its descriptor. }
   family: { type: text, doc: "packet, raw, raw6 or netlink." }

@@ -1,9 +1,9 @@
 // The moments against which a file's age is judged.
 import { hostRoot, type Location, PathWalker } from "../../kernel/dentries";
-import { fileTime, isoTime } from "../../kernel/inodes";
-import { type LinuxKernel, type OnGap, orGap } from "../../kernel/kernel";
-import { bootTime, timekeeper } from "../../kernel/tasks";
-import type { HostTimes } from "../triage/checks/ages";
+import { fileTime, isoTime, livesInMemory } from "../../kernel/inodes";
+import { type LinuxKernel, type OnGap, orGap, required } from "../../kernel/kernel";
+import { bootTime, forEachProcess, isKernelThread, startTime, timekeeper } from "../../kernel/tasks";
+import { type HostTimes, timeOf } from "../triage/checks/ages";
 
 const PACKAGE_DATABASES = `/var/lib/dpkg/status /var/lib/rpm/rpmdb.sqlite /var/lib/rpm/Packages /var/lib/rpm/Packages.db
   /usr/lib/sysimage/rpm/rpmdb.sqlite /usr/lib/sysimage/rpm/Packages.db /var/lib/pacman/local /lib/apk/db/installed`.split(
@@ -21,6 +21,17 @@ const lastChange = (walker: PathWalker, root: Location, paths: readonly string[]
 export const packagesChanged = (walker: PathWalker, root: Location): string | undefined =>
   lastChange(walker, root, PACKAGE_DATABASES);
 
+/** Longer than an emulated machine takes to start. */
+const UNPACKING_MS = 5 * 60_000;
+
+/** An initramfs is unpacked after the boot time, but before any process besides the first starts. */
+function unpackedBy(kernel: LinuxKernel, root: Location, onGap: OnGap): string | undefined {
+  if (!livesInMemory(required(root.dentry, "d_inode"))) return undefined;
+  const boot = bootTime(kernel);
+  const [second] = forEachProcess(kernel, onGap).filter((task) => !isKernelThread(task) && task.number("tgid") !== 1);
+  return second && isoTime(Math.min(timeOf(startTime(second, boot)), Number(boot / 1_000_000n) + UNPACKING_MS));
+}
+
 export function readHostTimes(kernel: LinuxKernel, onGap: OnGap): HostTimes {
   const clock = orGap("The clock", onGap, () => {
     const [boot, now] = [Number(bootTime(kernel) / 1_000_000n), timekeeper(kernel).number("xtime_sec") * 1000];
@@ -31,6 +42,7 @@ export function readHostTimes(kernel: LinuxKernel, onGap: OnGap): HostTimes {
     ...clock,
     packages_changed: root && orGap("The package database", onGap, () => packagesChanged(walker, root)),
     provisioned: root && orGap("cloud-init's result", onGap, () => lastChange(walker, root, CLOUD_INIT_RESULTS)),
+    unpacked: root && orGap("The root folder", onGap, () => unpackedBy(kernel, root, onGap)),
   };
 }
 

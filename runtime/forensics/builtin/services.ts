@@ -58,16 +58,18 @@ const ignore: OnGap = () => {};
 /** A supervisor, its agent, and that one's plugin. */
 const MOST_GENERATIONS = 4;
 
+const isInstalled = (kernel: LinuxKernel, inode: TypedObject): boolean =>
+  isFromPackage(inode) && ageOf(datesOf(inode), hostTimes(kernel)) !== "new";
+
 /** Vendors' packages install into /opt. */
 function runsPackagedProgram(kernel: LinuxKernel, task: TypedObject, walker: PathWalker): boolean {
   const file = memoryOf(task, ignore)?.follow("exe_file");
   if (!file) return false;
   const [path, inode] = [filePath(kernel, file), required(file, "f_inode")];
   if (!(isPackagePath(path) || path.startsWith("/opt/")) || invocationOf(path, () => [path])) return false;
-  if (!isFromPackage(inode)) return false;
   return path.endsWith(DELETED)
-    ? wasUpgraded(kernel, file, path, walker)
-    : ageOf(datesOf(inode), hostTimes(kernel)) !== "new";
+    ? isFromPackage(inode) && wasUpgraded(kernel, file, path, walker)
+    : isInstalled(kernel, inode);
 }
 
 function installedService(kernel: LinuxKernel, task: TypedObject, walker: PathWalker): string | undefined {
@@ -75,8 +77,7 @@ function installedService(kernel: LinuxKernel, task: TypedObject, walker: PathWa
   const unit = unitIn(cgroup);
   if (!unit || cgroup.startsWith("/user.slice/") || containerIdIn(cgroup)) return undefined;
   const file = unitFile(kernel, unit, walker, ignore);
-  if (file && (file.folder.startsWith("/run/") || ageOf(datesOf(file.inode), hostTimes(kernel)) === "new"))
-    return undefined;
+  if (file && !(isPackagePath(file.folder) && isInstalled(kernel, file.inode))) return undefined;
   // An orphan stays in its cgroup, so the line must lead to the service's first process, and not only to pid 1.
   const first = forEachProcess(kernel, ignore).find((one) => one.integer("cgroups") === task.integer("cgroups"));
   let at = task;
@@ -89,7 +90,7 @@ function installedService(kernel: LinuxKernel, task: TypedObject, walker: PathWa
 }
 
 /**
- * Gives the service that started a process through packages' programs alone, with no shell or interpreter among them,
+ * Gives the package's service that started a process through packages' programs alone, with no shell or interpreter among them,
  * unless one of them or the unit is new.
  */
 export function serviceFinder(kernel: LinuxKernel): (pid: number | undefined) => string | undefined {

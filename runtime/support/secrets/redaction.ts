@@ -27,7 +27,14 @@ function hide(text: string, spans: readonly Span[]): string {
   return result + text.slice(copied);
 }
 
-const redactLine = (line: string, isJoined: boolean): string => hide(line, secretsInLine(line, isJoined));
+/** A name in lower case is known for a variable's only where it starts a line or is exported. The exceptions are sudo's and sshd's. */
+const ASSIGNMENT =
+  /(?!ALL=|command=|from=)((?<![^\s"'(;&|=])[A-Z_][A-Z\d_]{0,99}|(?<=^|\bexport )[a-z_]\w{0,99})=((?:"[^"]*"?|'[^']*'?|[^\s"';&|]+)+)/dg;
+
+const unknownVariables = (line: string): Span[] =>
+  [...line.matchAll(ASSIGNMENT)].flatMap(({ 1: name = "", indices }) =>
+    indices?.[2] && !isHarmlessVariable(name) ? [indices[2]] : [],
+  );
 
 const redactArguments = (words: readonly string[]): string[] =>
   secretsInArguments(words).map((spans, index) => hide(words[index] ?? "", spans));
@@ -60,7 +67,10 @@ function redactedValue(value: unknown, name: unknown, redaction: Redaction, isSt
   if (typeof value !== "string" || value === "") return value;
   const label = typeof name === "string" ? name : "";
   if (isStrict && redaction.isEnvironment && !isHarmlessVariable(label)) return HIDDEN;
-  return isSecretValue(label, value) ? HIDDEN : redactLine(value, redaction.isJoined ?? redaction.by !== undefined);
+  if (isSecretValue(label, value)) return HIDDEN;
+  const isNamed = redaction.by !== undefined;
+  const variables = isStrict && !isNamed ? unknownVariables(value) : [];
+  return hide(value, [...secretsInLine(value, redaction.isJoined ?? isNamed), ...variables]);
 }
 
 function redactAt(holder: unknown, [step, ...rest]: FieldPath, redaction: Redaction, isStrict: boolean): unknown {

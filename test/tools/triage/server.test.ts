@@ -73,7 +73,12 @@ test("a title in brackets is no kernel thread's name", async () => {
 
 test("the planted server's 16 stand-ins are found, and nothing else is an alarm", async () => {
   const { planted } = serverTruth("planted");
-  const { findings, processes, not_seen, complete } = await triage(serverImage("planted"));
+  const {
+    findings,
+    processes_with_several_findings: processes,
+    not_seen,
+    complete,
+  } = await triage(serverImage("planted"));
   const standIns = new Map(Object.entries(planted).map(([what, pid]) => [pid, what]));
   const labelOf = ({ pid, evidence }) =>
     standIns.get(pid ?? evidence.target) ?? (pid === INTRUDER ? "history" : evidence.path);

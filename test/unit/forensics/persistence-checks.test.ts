@@ -37,11 +37,13 @@ test.each([
   expect(rated({ kind: "sudoers", entry, ...dates })).toBe(severity);
 });
 
-test("what cloud-init or a package wrote is no alarm", () => {
+test("what cloud-init, a package or an initramfs brought is no alarm", () => {
   const rule = { kind: "sudoers", entry: "alice ALL=(ALL) NOPASSWD:ALL", ...NEW };
   expect(rated(rule, { provisioned: day(29) })).toBe("");
   expect(rated(rule, { provisioned: day(28), packages_changed: day(29) })).toBe("medium");
   expect(rated({ ...rule, from_package: true }, { packages_changed: day(29) })).toBe("");
+  expect(rated({ ...rule, from_package: true }, { unpacked: day(29) })).toBe("");
+  expect(rated(rule, { unpacked: day(29) })).toBe("medium");
 });
 
 test.each([

@@ -1,7 +1,9 @@
 import { hostAccounts } from "../../../kernel/accounts";
 import { cachedLines, hostRoot, type Location, PathWalker } from "../../../kernel/dentries";
-import { inodeType } from "../../../kernel/files";
-import { type OnGap, orGap } from "../../../kernel/kernel";
+import { dentryPath, inodeType } from "../../../kernel/files";
+import { type OnGap, orGap, required } from "../../../kernel/kernel";
+import { HIDDEN } from "../../../support/secrets/redaction";
+import { isCredentialPath } from "../../secrets";
 import { ageOf } from "../../triage/checks/ages";
 import { isPackagePath } from "../../triage/checks/paths";
 import { hostTimes } from "../host-times";
@@ -27,7 +29,11 @@ const fingerprint = (key: string): string =>
 
 const KINDS: Readonly<Record<string, Kind>> = {
   sudoers: { files: list("/etc/sudoers /etc/sudoers.d/* /etc/doas.conf") },
-  group: { files: ["/etc/group"], lines: /^(root|sudo|wheel|admin):[^:]*:[^:]*:./ },
+  group: {
+    files: ["/etc/group"],
+    lines: /^(root|sudo|wheel|admin):[^:]*:[^:]*:./,
+    shown: (line) => line.replace(/^(\w+):[^:]{3,}/, `$1:${HIDDEN}`),
+  },
   ssh_key: {
     files: list("~/.ssh/authorized_keys ~/.ssh/authorized_keys2"),
     lines: PUBLIC_KEY,
@@ -38,6 +44,9 @@ const KINDS: Readonly<Record<string, Kind>> = {
       list("*.service *.timer *.socket *.path *.d/*.conf").map((name) => `${folder}/${name}`),
     ),
     lines: /^(Exec[A-Za-z]+|On(Calendar|\w+Sec)|Listen\w+|Path\w+)\s*=\s*\S|^Environment\s*=.*\bLD_(PRELOAD|AUDIT)=/,
+    // Its other variables may be secrets.
+    shown: (line) =>
+      line.startsWith("Environment") ? `Environment=${line.match(/\bLD_(PRELOAD|AUDIT)=[^\s"']*/g)?.join(" ")}` : line,
   },
   startup: {
     files: list(`/etc/profile /etc/profile.d/* /etc/bash.bashrc /etc/bashrc /etc/zsh/* /etc/environment /etc/rc.local
@@ -51,19 +60,40 @@ const KINDS: Readonly<Record<string, Kind>> = {
 const COMMENT = /^(#(?!include|\d+\s+\S+\s*=)|;|$)/;
 const ignore: OnGap = () => {};
 
-/** Each with the number of its first line, and joined to the next where it ends in a backslash. */
+const OPEN_VALUE = /^(?:[a-z]{1,9} (?:-\w+ )?)?\w+=(?:(")[^"]*|(')[^']*)$/;
+const HERE_DOCUMENT = /(?<!<)<<-? ?["'\\]?(\w+)/;
+const WRITTEN_FILE = /(?:>|\btee(?: -a)? ) ?["']?([^\s"'<>]{1,255})/g;
+/** A line of a key or other data, whose start may have left the cache. */
+const BASE64 = /^(?=.*[A-Z])(?=.*\d)(?!\/[a-z]+\/)[A-Za-z\d+/]{60,}=*$/;
+/** More lines than the longest key has. */
+const MOST_JOINED = 256;
+
+/** The index of the last line of what starts at `first`. Redaction knows a key or a quoted value only as a whole. */
+function lastLineOf(lines: readonly string[], first: number): number {
+  const text = lines[first]?.trim() ?? "";
+  const [, double, single] = OPEN_VALUE.exec(text) ?? [];
+  const closing = text.lastIndexOf("-----BEGIN ") > text.lastIndexOf("-----END ") ? "-----END " : (double ?? single);
+  let at = first;
+  if (closing) at += 1 + lines.slice(at + 1, at + MOST_JOINED).findIndex((line) => line.includes(closing));
+  while (at < lines.length - 1 && lines[at]?.trimEnd().endsWith("\\")) at++;
+  return at;
+}
+
+/** Each with the number of its first line. What a here-document writes to a file of credentials is left out. */
 function* logicalLines(lines: readonly string[]): Generator<{ line: number; text: string }> {
   for (let at = 0; at < lines.length; at++) {
-    const [line, parts] = [at + 1, [lines[at]?.trim() ?? ""]];
-    if (COMMENT.test(parts[0] ?? "")) continue;
-    while (parts.at(-1)?.endsWith("\\") && at + 1 < lines.length) parts.push(lines[++at]?.trim() ?? "");
-    yield {
-      line,
-      text: parts
-        .map((part) => part.replace(/ ?\\$/, ""))
-        .join(" ")
-        .replaceAll("\t", " "),
-    };
+    const first = at;
+    if ([COMMENT, BASE64].some((pattern) => pattern.test(lines[first]?.trim() ?? ""))) continue;
+    at = lastLineOf(lines, first);
+    const parts = lines.slice(first, at + 1).map((line) => line.replaceAll("\t", " ").trimEnd());
+    const text = parts
+      .join("\n")
+      .replace(/( ?)\\\n( *)/g, (_, before, after) => (before || after ? " " : ""))
+      .trim();
+    yield { line: first + 1, text };
+    const end = HERE_DOCUMENT.exec(text)?.[1];
+    if (end && text.matchAll(WRITTEN_FILE).some(([, path = ""]) => isCredentialPath(path)))
+      while (at < lines.length && lines[at]?.trim() !== end) at++;
   }
 }
 
@@ -96,12 +126,16 @@ export const plugin = builtinPlugin("persistence", function* (context) {
     orGap(home, onGap, () => walker.inode(root, home)),
   );
   const rowsOf = (kind: string, { lines, shown }: Kind, path: string, user?: string): RowOf<"persistence">[] => {
-    const inode = walker.inode(root, path);
-    if (!inode || inodeType(inode) !== "REG" || seen.has(inode.address)) return [];
+    const found = walker.find(root, path);
+    if (typeof found === "string") return [];
+    const inode = required(found.dentry, "d_inode");
+    if (inodeType(inode) !== "REG" || seen.has(inode.address)) return [];
     const dates = datesOf(inode);
     const isNew = ageOf(dates, hostTimes(kernel)) === "new";
     if (isPackagePath(path) && dates.from_package && !isNew) return [];
     seen.add(inode.address);
+    // A link may lead to a file whose contents need the sensitive gate.
+    if (isCredentialPath(dentryPath(found.dentry, found.mount))) return [{ kind, path, user, ...dates }];
     // The text of most old files has left the cache, as that of a file with no cached name has.
     const entries = logicalLines(cachedLines(kernel, inode, path, isNew ? onGap : ignore))
       .filter(({ text }) => lines?.test(text) ?? true)

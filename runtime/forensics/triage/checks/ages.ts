@@ -3,7 +3,7 @@ import type { BuiltinRows } from "../../../../generated/plugin-rows";
 
 export type HostTimes = Pick<
   BuiltinRows["host"],
-  "boot_time" | "capture_time" | "uptime_seconds" | "packages_changed" | "provisioned"
+  "boot_time" | "capture_time" | "uptime_seconds" | "packages_changed" | "provisioned" | "unpacked"
 >;
 
 export interface DatedFile {
@@ -24,6 +24,7 @@ export function ageOf(
 ): "old" | "installed" | "earlier" | "new" {
   const changed = timeOf(change_time);
   if (!(changed > timeOf(host.boot_time)) || changed <= timeOf(host.provisioned)) return "old";
+  if (from_package && changed <= timeOf(host.unpacked)) return "old";
   // touch can date a file as a package would, but an installation ends by writing the package database.
   if (from_package && changed <= timeOf(host.packages_changed)) return "installed";
   return timeOf(host.capture_time) - changed < RECENT_MS ? "new" : "earlier";

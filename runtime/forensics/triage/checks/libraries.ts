@@ -1,7 +1,15 @@
 // Libraries that were forced into a process, or that no installed file accounts for.
 import { ageOf, type HostTimes } from "./ages";
 import type { Finding } from "./finding";
-import { baseName, DELETED, isHiddenPath, isScratchPath, isTemporaryPath, isUnpackedPath } from "./paths";
+import {
+  baseName,
+  DELETED,
+  isHiddenPath,
+  isPackagePath,
+  isScratchPath,
+  isTemporaryPath,
+  isUnpackedPath,
+} from "./paths";
 import { byPid, type Reason, type Tables } from "./rows";
 
 type Library = Tables["library_origins"][number];
@@ -22,7 +30,7 @@ function judgePreload(library: Library, host: HostTimes | undefined): Reason {
   if (MADE_TO_PRELOAD.test(baseName(path)) && !isNew && (!uid || !preloaded_by?.startsWith("/")))
     return ["low", "A library of this name is made to be preloaded."];
   if (preloaded_by?.startsWith("/")) return ["high", "That puts it into every program that starts."];
-  if (from_package && !isNew) return ["low", "It seems to come from a package."];
+  if (from_package && isPackagePath(path) && !isNew) return ["low", "It seems to come from a package."];
   return [library.base || isHiddenPath(path) ? "medium" : "low", "No package seems to account for it."];
 }
 

@@ -10,7 +10,7 @@ type Lines = readonly [Entry, ...Entry[]];
 
 /** The program of each command in a line, or the script that it gives an interpreter. Not a redirection or other argument. */
 const PROGRAM =
-  /(?:^|[;|(`]|(?<![<>])&|\b(?:then|do|else)\s)\s{0,9}(?:(?:[\w/]{0,20}(?:nohup|setsid|exec|env|sudo|nice|sh|python[\d.]{0,5}|perl|php|ruby|node)|source|\.|[A-Z_]{1,40}=\S{0,255})\s{1,9}(?:-\w{1,9}\s{1,9}){0,3}){0,4}(\/[^\s;&|<>)`]{1,255})/g;
+  /(?:^|[;|(`\n]|(?<![<>])&|\b(?:then|do|else)\s)\s{0,9}(?:(?:[\w/]{0,20}(?:nohup|setsid|exec|env|sudo|nice|sh|python[\d.]{0,5}|perl|php|ruby|node)|source|\.|[A-Z_]{1,40}=\S{0,255})\s{1,9}(?:-\w{1,9}\s{1,9}){0,3}){0,4}(\/[^\s;&|<>)`]{1,255})/g;
 /** A pattern of `case`, and the terminals that scripts compare with. */
 const NO_PROGRAM = /[*?[]|^\/dev\/(null|console|tty|pts)/;
 const FROM_FOLDER = /\bcd\s{1,9}(\/[^\s;&|]{1,255})\s{0,9}(?:;|&&)\s{0,9}(?:\w{1,9}\s{1,9})?\.(\/[^\s;&|]{1,255})/g;

@@ -1,7 +1,7 @@
 import { afterAll, expect } from "bun:test";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { cachedLines, folderOf, hostRoot, PathWalker } from "../../../../runtime/kernel/dentries";
+import { cachedLines, cachedNames, folderOf, hostRoot, PathWalker } from "../../../../runtime/kernel/dentries";
 import { cachedPages } from "../../../../runtime/kernel/inodes";
 import { listedModules } from "../../../../runtime/kernel/modules";
 import { mappingsOf } from "../../../../runtime/kernel/process-memory";
@@ -238,6 +238,49 @@ test("changes to sudoers, keys, units and start-up scripts are found, and a secr
   expect(JSON.stringify([findings, await wholeRows(copy.path, "persistence"), queried])).not.toContain("inert-secret");
 });
 
+test("no secret of a start-up file is shown, and under --deny sensitive no unknown variable", async () => {
+  const copy = await plantedCopy();
+  const script = [
+    "cat >k <<E\n-----BEGIN OPENSSH PRIVATE KEY-----\ninert-secret\n-----END OPENSSH PRIVATE KEY-----\nE",
+    'export API_TOKEN="a\ninert-secret"',
+    "DB_PASS=a\\\ninert-secret",
+    "cat >~/.pgpass <<'E'\nh:1:d:u:inert-secret\nE",
+    "grep -- '-----BEGIN ' a",
+    'export other="an inert-value"',
+    "1InertSecret".repeat(6),
+    "STRIPE='inert-value' LANG=C /var/tmp/a",
+  ];
+  rewrite(copy, "/root/.bashrc", script.join("\n"));
+  rewrite(copy, "/etc/systemd/system/api.service", 'Environment="A=an inert-secret" LD_PRELOAD=/tmp/a.so\n');
+  rewrite(copy, "/etc/group", "sudo:inert-secret:27:www-data\n");
+  // A link among the start-up files leads to a file of credentials.
+  rewrite(copy, "/usr/lib/os-release", "inert-secret\n");
+  touch(copy, "/usr/lib/os-release");
+  const link = cachedNames(locate(copy, "/etc").dentry, noGap).get("os-release");
+  overwrite(copy, link.follow("d_inode").integer("i_link"), "../usr/lib/.env\0");
+  overwrite(copy, link.integer("d_name.name"), "bashrc\0");
+  rename(copy, "/usr/lib/os-release", ".env");
+  const answers = async (asked) => {
+    const image_path = copy.path;
+    const { findings, next_cursor } = await asked.call("memory_full_triage", { image_path, limit: 1 });
+    return JSON.stringify([
+      findings,
+      await asked.call("memory_get_result_page", { cursor: next_cursor, limit: 100 }),
+      await asked.callAll("memory_run_plugin", { image_path, plugin: "persistence" }),
+      await asked.callAll("memory_query", { image_path, sql: "SELECT replace(entry, '=', ' ') FROM persistence" }),
+    ]);
+  };
+  const usual = await answers(server);
+  expect(usual).toContain("STRIPE='inert-value' LANG=C /var/tmp/a");
+  expect(usual).toContain("/etc/bashrc");
+  expect(usual).not.toMatch(/inert-?secret/i);
+  const strict = await startServer(["--toolsets", "image,triage", "--deny", "sensitive"]);
+  const denied = await answers(strict).finally(() => strict.close());
+  expect(denied).toContain("STRIPE=[redacted] LANG=C /var/tmp/a");
+  expect(denied).toContain("alice ALL=(ALL) NOPASSWD: ALL");
+  expect(denied).not.toMatch(/inert-?(secret|value)/i);
+});
+
 test("an unsigned module is excused by its installed file, or by depmod's index", async () => {
   const copy = await plantedCopy();
   const top = "/lib/modules/6.1.0-59-amd64";
@@ -279,6 +322,12 @@ test("an eBPF program is excused only while a package's service holds it", async
   copy.set(holder.member("real_parent"), daemon.address);
   expect(await judged()).toBe("low");
   touch(copy, "/lib/systemd/system/rsyslog.service");
+  expect(await judged()).toBe("medium");
+  // The first process of an old unit in /etc, whose program is dated as a package's.
+  const own = findTask(copy.kernel, processes.find(({ cmdline }) => cmdline.includes("worker.py")).pid);
+  copy.set(own.follow("mm").member("exe_file"), daemon.follow("mm").integer("exe_file"));
+  copy.set(holder.member("cgroups"), own.integer("cgroups"));
+  copy.set(holder.member("real_parent"), own.address);
   expect(await judged()).toBe("medium");
 });
 
@@ -349,9 +398,9 @@ const DENTRY_FIELDS =
   `d_parent d_inode d_name.name d_subdirs.next d_child.next d_inode/i_size d_inode/i_mode d_inode/i_sb
   d_inode/i_mapping d_inode/i_data.i_pages.xa_head d_inode/i_ctime.tv_sec d_inode/i_link`.split(/\s+/);
 const MOUNT_FIELDS = "mnt_parent mnt_mountpoint mnt.mnt_root mnt.mnt_sb mnt_child.next mnt_devname".split(" ");
-const FILES = "/etc /etc/passwd /etc/cron.d /etc/cron.d/zz-update /etc/ld.so.preload /opt/app/api.js /dev/shm".split(
-  " ",
-);
+const FILES = `/etc /etc/passwd /etc/cron.d /etc/cron.d/zz-update /etc/ld.so.preload /opt/app/api.js /dev/shm
+  /etc/sudoers.d/alice /etc/pam.d /etc/systemd/system /home /home/alice/.ssh/authorized_keys /root/.bashrc
+  /lib/modules/6.1.0-59-amd64 /lib/modules/6.1.0-59-amd64/modules.dep.bin`.split(/\s+/);
 
 function addressOf(object, path) {
   const steps = path.split("/");
@@ -383,7 +432,9 @@ test(
     let partial = 0;
     for (let round = 0; round < ROUNDS; round++) {
       const { pick, word } = seeded(`machine ${round}`);
-      for (const [index, count] of [12, 4, round % 2].entries()) {
+      // Only an out-of-tree module's file is looked for.
+      copy.set([...listedModules(kernel, noGap)][0].member("taints"), 0x3000n);
+      for (const [index, count] of [12, 6, round % 2].entries()) {
         for (let left = count; left > 0; left--) {
           const field = pick(pools[index]) & ~7n;
           const other = kernel.object("u64", pick(pools[index]) & ~7n).integer();
