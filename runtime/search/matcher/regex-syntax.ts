@@ -6,9 +6,9 @@ const TOKEN =
   /\\[pPux]\{|\\x[\da-fA-F]{2}|\\k<\w+>|\\.|\[\^?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\(\?(?:<[=!]|P?<\w+>|[a-z-]*:|[=!])|\{(?:\d+(?:,\d*)?|,\d+)\}|./gs;
 const FOREIGN_ESCAPE = /\\[pPux]\{|\\[AZzQEhRKae]|\[:\^?[a-z]+:\]/;
 const INLINE_SYNTAX = /\\.|\[(?:\[:[a-z]+:\]|\\.|[^\]\\])*\]?|\(\?(?!\))([ims]*)(?:-([ims]+))?\)|\(\?P<|[()|]/gs;
-const REPEAT = /^(?:[*+?]|\{(?:\d*,)?(\d*)\})$/;
+export const REPEAT = /^(?:[*+?]|\{(?:\d*,)?(\d*)\})$/;
 
-const tokensOf = (source: string): string[] => source.match(TOKEN) ?? [];
+export const tokensOf = (source: string): string[] => source.match(TOKEN) ?? [];
 
 /** Syntax of another dialect, which JavaScript would silently take as literal letters. */
 export const foreignSyntax = (source: string): string | undefined =>

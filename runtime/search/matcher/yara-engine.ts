@@ -9,7 +9,15 @@ import { messageOf, ToolError } from "../../support/errors";
 import { ServerLink } from "../../support/helper-process";
 import type { Refusal } from "./process";
 import { EXCERPT_BYTES, EXCERPT_MATCHES, type Found, type Reply, type Request } from "./yara-protocol";
-import { firstOutrun, type RuleFacts, readRules, ruleNames, withAlternative, witnessRules } from "./yara-source";
+import {
+  firstOutrun,
+  type RuleFacts,
+  readRules,
+  ruleNames,
+  withAlternative,
+  withSafeRegexes,
+  witnessRules,
+} from "./yara-source";
 
 interface RuleMatch {
   readonly identifier: string;
@@ -76,7 +84,7 @@ function check(source: string): void {
 
 function scannerOf(source: string): Scanner {
   using compiler = new Compiler();
-  compiler.addSource(source);
+  compiler.addSource(withSafeRegexes(source));
   using rules = compiler.build();
   return rules.scanner();
 }
@@ -171,7 +179,7 @@ class Rules {
   }
 
   private build(): Scanner {
-    const { source } = this;
+    const source = withSafeRegexes(this.source);
     const compiler = new Compiler();
     // YARA-X turns a string off where its rule's test of filesize or of the first bytes fails, even for other rules that
     // have the same string. It finds no such test under an `or`.

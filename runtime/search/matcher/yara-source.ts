@@ -2,6 +2,7 @@
 import { limits } from "../../../generated/limits";
 import { bufferOf } from "../../memory/values";
 import { foreignSyntax, longestOf, type Term, termsOf } from "./regex-syntax";
+import { safeRegex } from "./yara-regexes";
 
 /** Comments, text and regular expressions, which may hold anything, and the keywords that matter outside them. */
 const TOKENS =
@@ -18,6 +19,13 @@ export function ruleNames(source: string): string[] {
   const bare = source.replace(TOKENS, (token) => (/^\w/.test(token) ? token : " "));
   return [...bare.matchAll(/(?<![\w$#@!.])rule\s+(\w+)/g)].map(([, name = ""]) => name);
 }
+
+/** The same rules, without the forms of regex that YARA-X matches wrongly. */
+export const withSafeRegexes = (source: string): string =>
+  source.replace(TOKENS, (token, at: number) => {
+    const flags = source.slice(at + token.length, at + token.length + 2);
+    return /^\/[^/*]/.test(token) ? safeRegex(token, /^i?s/.test(flags)) : token;
+  });
 
 /** The rules, each of which also matches on `condition`. */
 export const withAlternative = (source: string, condition: string): string =>

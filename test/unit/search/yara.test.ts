@@ -274,6 +274,25 @@ test.each([
   expect(fast.warnings).toEqual(plain.warnings);
 });
 
+test.each([
+  ["key=\\w?\\w{32}", "x".repeat(32)],
+  ["key=[a-z]+[0-9a-f]{32}", "b".repeat(33)],
+  ["key=.{0,9}[0-9a-f]{8,40};", `${"b".repeat(8)};`],
+  ["key=\\w*?\\w{12,}?;", `${"b".repeat(20)};`],
+  ["key=(ab)*(a[b-d]){11}", "ab".repeat(11)],
+])("a long repeat after a part of no fixed length is matched: %s", async (regex, value) => {
+  const { fast } = await compare([region(`~key=${value}~ key=${value.slice(0, 7)}~`)], rule(`/${regex}/`));
+  expect(fast.rows).toEqual([`4097 r $a ${4 + value.length} key=${value}`]);
+});
+
+test.each(["key=.+", ".{0,9}key=", "b.{3}key=", ".{12,14}key=.?"])("a dot stops at a line feed: %s", async (regex) => {
+  const text = "ab\nkey=1\nb1\n2key=345\nabcdefghijklkey=\n";
+  const lengthAt = (at) => new RegExp(`^(?:${regex})`).exec(text.slice(at))?.[0].length;
+  const expected = [...text].flatMap((_, at) => (lengthAt(at) ? [`${4096 + at} r $a ${lengthAt(at)}`] : []));
+  const { fast } = await compare([region(text)], rule(`/${regex}/`));
+  expect(fast.rows.map((row) => row.split(" ", 4).join(" "))).toEqual(expected);
+});
+
 test("memory that vanishes between the two reads is counted as missed", async () => {
   const space = modelSpace([region("a needle")]);
   const extents = space.extents;
