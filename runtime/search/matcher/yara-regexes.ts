@@ -25,7 +25,8 @@ function withShortRepeats(tokens: readonly string[]): readonly string[] {
     start = token === ")" ? (openings.pop() ?? 0) : at;
     const [, least = 0, most = least] = /^\{(\d+)(?:,(\d*))?\}$/.exec(token) ?? [];
     const [count, optional] = [Number(least), Number(most || Infinity) - Number(least)];
-    const isCounted = count > 1 && Number(most || least) > UNCOUNTED;
+    // A dot that is still bare is a jump of any bytes, and jumps in a row go wrong in other ways.
+    const isCounted = count > 1 && Number(most || least) > UNCOUNTED && part[0] !== ".";
     const lazy = tokens[at + 1] === "?" ? "?" : "";
     const isStacked = [part[0], tokens[at + 1 + lazy.length]].some((other = "") => REPEAT.test(other));
     const isNested = part.some((inner) => inner.startsWith("{"));
