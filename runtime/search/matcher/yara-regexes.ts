@@ -17,6 +17,10 @@ const withoutJumps = (tokens: readonly string[]): string[] =>
  */
 function withShortRepeats(tokens: readonly string[]): readonly string[] {
   if (tokens.filter((token) => token === "|" || REPEAT.test(token)).length < 2) return tokens;
+  // Where nothing but dots is repeated they are jumps, which have no counter and go wrong in a row.
+  const hasOnlyJumps = tokens.every(
+    (token, at) => token === "." || REPEAT.test(token) || !REPEAT.test(tokens[at + 1] ?? ""),
+  );
   const openings: number[] = [];
   let start = 0;
   return tokens.map((token, at) => {
@@ -25,8 +29,7 @@ function withShortRepeats(tokens: readonly string[]): readonly string[] {
     start = token === ")" ? (openings.pop() ?? 0) : at;
     const [, least = 0, most = least] = /^\{(\d+)(?:,(\d*))?\}$/.exec(token) ?? [];
     const [count, optional] = [Number(least), Number(most || Infinity) - Number(least)];
-    // A dot that is still bare is a jump of any bytes, and jumps in a row go wrong in other ways.
-    const isCounted = count > 1 && Number(most || least) > UNCOUNTED && part[0] !== ".";
+    const isCounted = count > 1 && Number(most || least) > UNCOUNTED && !(hasOnlyJumps && part[0] === ".");
     const lazy = tokens[at + 1] === "?" ? "?" : "";
     const isStacked = [part[0], tokens[at + 1 + lazy.length]].some((other = "") => REPEAT.test(other));
     const isNested = part.some((inner) => inner.startsWith("{"));

@@ -279,9 +279,10 @@ test.each([
   ["key=[a-z]+[0-9a-f]{32}", "b".repeat(33)],
   ["key=.{0,9}[0-9a-f]{8,40};", `${"b".repeat(8)};`],
   ["key=\\w*?\\w{12,}?;", `${"b".repeat(20)};`],
+  ["key=\\w{1,4}.{20};", `${"b".repeat(21)};`],
   ["key=(ab)*(a[b-d]){11}", "ab".repeat(11)],
 ])("a long repeat after a part of no fixed length is matched: %s", async (regex, value) => {
-  const { fast } = await compare([region(`~key=${value}~ key=${value.slice(0, 7)}~`)], rule(`/${regex}/`));
+  const { fast } = await compare([region(`~key=${value}~ key=${value.slice(0, 7)}~`)], rule(`/${regex}/s`));
   expect(fast.rows).toEqual([`4097 r $a ${4 + value.length} key=${value}`]);
 });
 
