@@ -16,8 +16,10 @@ const CHANGING = {
   cached_files: ["modify_time", "change_time", "access_time", "size", "pages", "cached_pages"],
 };
 const GROWING = ["cached_files", "dmesg", "lsmod", "lsof", "mounts"];
-/** udev was looking at the disk to which the guest had just written its report. */
-const REPORT_DISK = ["/dev/vdb", "/run/udev/data/b254:16"];
+/** udev was looking at the disk to which the guest had just written its report, and autovacuum replaces the last. */
+const PASSING_FILE = /^\/dev\/vdb$|^\/run\/udev\/data\/b254:16$|\/pg_internal\.init$/;
+/** A closed socket that no process holds is gone within a minute. */
+const CLOSED = ["TIME_WAIT", "FIN_WAIT2"];
 
 const server = await startServer(["--toolsets", "image,triage,live"]);
 afterAll(() => server.close());
@@ -96,7 +98,8 @@ if (CHOSEN_CAPTURES.includes(NEWEST_SERVER))
           const { elf, truth, [tool]: path } = newestServer().planted;
           const [paused, live] = [await answers(elf), await answers(path)];
           const lasting = new Set(truth.processes.filter(({ exe }) => exe).map(({ pid }) => pid));
-          const isLasting = ({ pid, path }) => (pid === undefined || lasting.has(pid)) && !REPORT_DISK.includes(path);
+          const isLasting = ({ pid, path, state }) =>
+            (pid === undefined ? !CLOSED.includes(state) : lasting.has(pid)) && !PASSING_FILE.test(path);
           const steady = (plugin, rows) =>
             rows
               .filter(isLasting)
