@@ -58,18 +58,20 @@ export class DwarfFile implements Disposable {
   private readonly debugFd: number | undefined;
   private readonly sharedElf: Handle;
   private readonly exceptionTables: Handle;
+  private inflated: Uint8Array | undefined;
   private opened: Handle | undefined;
   private shared: Handle = null;
 
-  /** `inflate` may give the debug file's bytes with its sections inflated. */
-  constructor(
-    sources: DwarfSources,
-    private readonly inflate: (fd: number) => Uint8Array | undefined,
-  ) {
+  constructor(sources: DwarfSources) {
     this.elf = this.openElf(sources.file);
     this.debugFd = sources.debugFile === undefined ? undefined : this.openFile(sources.debugFile);
     this.sharedElf = this.openElf(sources.sharedDebugFile);
     this.exceptionTables = this.cleanUp.adopt(libdw().dwarf_getcfi_elf(this.elf), libdw().dwarf_cfi_end);
+  }
+
+  /** `inflate` may give the debug file's bytes with its sections inflated. Otherwise libdw inflates them on first use. */
+  async inflateWith(inflate: (fd: number) => Promise<Uint8Array | undefined>): Promise<void> {
+    if (this.opened === undefined && this.debugFd !== undefined) this.inflated ??= await inflate(this.debugFd);
   }
 
   unwindRule(address: number): UnwindRule | undefined {
@@ -141,9 +143,7 @@ export class DwarfFile implements Disposable {
     const shared = this.openDwarf(this.sharedElf);
     this.shared = shared;
     if (shared) libdw().dwarf_setalt(shared, NO_SHARED_FILE);
-    const debugElf = this.openElf(
-      this.debugFd === undefined ? undefined : (this.inflate(this.debugFd) ?? this.debugFd),
-    );
+    const debugElf = this.openElf(this.inflated ?? this.debugFd);
     this.opened = this.openDwarf(debugElf) ?? this.openDwarf(this.elf);
     if (this.opened) libdw().dwarf_setalt(this.opened, shared ?? NO_SHARED_FILE);
     return this.opened;

@@ -57,6 +57,10 @@ export class LineTable {
 
   /** The index of the first row past `address`. */
   indexAfter(address: number): number {
-    return countLeading(this.length, (index) => (this.at(index)?.address ?? 0) <= address);
+    const { dwarf_lineaddr, dwarf_onesrcline } = libdw();
+    return countLeading(
+      this.length,
+      (index) => dwarf_lineaddr(dwarf_onesrcline(this.rows, index), first.out) !== 0 || first.number <= address,
+    );
   }
 }

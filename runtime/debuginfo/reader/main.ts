@@ -23,9 +23,9 @@ import { VariableReader } from "./variables";
 const LARGEST_INFLATED = 64 << 20;
 
 /** A damaged file is left to libdw, which uses what is sound of it. */
-function inflate(fd: number): Uint8Array | undefined {
+function inflate(fd: number): Promise<Uint8Array | undefined> {
   const { size } = fstatSync(fd);
-  return attempt(() => inflateSections(fileSource(fd, size), size, LARGEST_INFLATED));
+  return inflateSections(fileSource(fd, size), size, LARGEST_INFLATED).catch(() => undefined);
 }
 
 /** Answers questions about one module. */
@@ -41,7 +41,12 @@ class ModuleInfo implements Questions, Disposable {
   private index: InstanceIndex | undefined;
 
   constructor(sources: DwarfSources) {
-    this.file = new DwarfFile(sources, inflate);
+    this.file = new DwarfFile(sources);
+  }
+
+  /** Unwinding seldom needs the debug file, and every other question does. */
+  openDebugFile(): Promise<void> {
+    return this.file.inflateWith(inflate);
   }
 
   rule(address: number): UnwindRule | undefined {
@@ -107,23 +112,25 @@ const modules = new LRUCache<string, ModuleInfo, DwarfSources>({
 
 const moduleOf = ({ key, sources }: Subject): ModuleInfo => modules.memo(key, { context: sources });
 
-function replyTo(request: Request): Reply {
+async function replyTo(request: Request): Promise<Reply> {
   try {
     libdw();
   } catch (error) {
     return { kind: "no_library", why: messageOf(error) };
   }
   try {
-    return { kind: "answer", answer: moduleOf(request)[request.topic](request.question as never) };
+    const module = moduleOf(request);
+    if (request.topic !== "rule") await module.openDebugFile();
+    return { kind: "answer", answer: module[request.topic](request.question as never) };
   } catch (error) {
     return { kind: "failed", why: messageOf(error) };
   }
 }
 
-export function runDebugReader(): void {
+export async function runDebugReader(): Promise<void> {
   confineMemory(limits.debug_reader_bytes);
   const server = new ServerLink<Request, Reply>();
   // It may have been started ahead of its first question.
   attempt(libdw);
-  for (;;) server.send(replyTo(server.receive()));
+  for (;;) server.send(await replyTo(server.receive()));
 }

@@ -17,6 +17,8 @@ import {
 // Reads a line table by gdb's rules, so that both name the same line.
 
 const LOOK_BACK_ROWS = 64;
+/** No prologue has more, and an interpreter's loop has tens of thousands. */
+const PROLOGUE_ROWS = 256;
 
 /** The row that holds an address, and where the next begins. Code of no line counts with the line before it. */
 function rowAt(table: LineTable, address: number): (LineRow & { readonly end: number }) | undefined {
@@ -53,8 +55,9 @@ function blockStart(table: LineTable, index: number, row: LineRow): number {
 /** LLVM marks the place. For gcc it is the function's second statement, which optimised code has at its entry. */
 export function prologueEnd(table: LineTable, [start, end]: Range): number {
   const statements: number[] = [];
-  for (let index = table.indexAfter(start - 1); ; index++) {
-    const row = table.at(index);
+  const first = table.indexAfter(start - 1);
+  for (let index = first; ; index++) {
+    const row = index - first < PROLOGUE_ROWS || statements.length < 2 ? table.at(index) : undefined;
     if (!row || row.address >= end) return statements[1] ?? start;
     if (row.endsSequence) continue;
     if (row.endsPrologue) return row.address;

@@ -1,5 +1,6 @@
-// Distributions compress their debug files' sections. libdw inflates them all on opening, with the system's zlib,
-// which takes three times as long as the one in Bun.
+// Distributions compress their debug files' sections. libdw inflates them all on opening, one after another, with the
+// system's zlib. Bun's is faster, and uses every core.
+import { promisify } from "node:util";
 import type { ByteSource } from "../../memory/stored-files";
 import { viewOf } from "../../memory/values";
 import { HEADER_SIZES, parseElf, readSections } from "./elf";
@@ -14,7 +15,7 @@ const LEAST_CHUNK = 64;
 const aligned = (size: number): number => Math.ceil(size / ALIGNMENT) * ALIGNMENT;
 
 /** A 64-bit file with its zlib sections inflated at its end. Nothing if it has none, or would take over `most` bytes. */
-export function inflateSections(source: ByteSource, size: number, most: number): Uint8Array | undefined {
+export async function inflateSections(source: ByteSource, size: number, most: number): Promise<Uint8Array | undefined> {
   const elf = parseElf(source);
   if (elf?.wordSize !== 8) return undefined;
   let end = aligned(size);
@@ -28,17 +29,18 @@ export function inflateSections(source: ByteSource, size: number, most: number):
     return { ...section, entry, flags, to, length };
   });
   if (packed.length === 0 || end > most) return undefined;
-  const { inflateSync } = process.getBuiltinModule("node:zlib");
+  const { inflate } = process.getBuiltinModule("node:zlib");
   const image = new Uint8Array(end);
   const view = viewOf(image);
   image.set(source(0, size));
-  for (const { offset, size: stored, entry, flags, to, length } of packed) {
+  const jobs = packed.map(async ({ offset, size: stored, entry, flags, to, length }) => {
     const options = { chunkSize: length + LEAST_CHUNK, maxOutputLength: length };
-    const bytes = inflateSync(image.subarray(offset + COMPRESSION.bytes, offset + stored), options);
+    const bytes = await promisify(inflate)(image.subarray(offset + COMPRESSION.bytes, offset + stored), options);
     image.set(bytes, to);
     view.setUint32(entry + SECTION.flags, flags & ~SHF_COMPRESSED, true);
     view.setBigUint64(entry + SECTION.offset, BigInt(to), true);
     view.setBigUint64(entry + SECTION.size, BigInt(bytes.length), true);
-  }
+  });
+  await Promise.all(jobs);
   return image;
 }
