@@ -1,6 +1,6 @@
 // Process trees, drawn with lines for a person.
 import { limits } from "../../generated/limits";
-import { processTree } from "../forensics/triage/checks/parents";
+import { processTree } from "../forensics/triage/checks/process-tree";
 import type { Answer } from "../server/pipeline";
 import type { WireRow } from "../server/results";
 import { eachRow } from "../support/spill-file";

@@ -1,5 +1,5 @@
 import type { MemoryGetProcessTreeHandler } from "../../../generated/tools/memory_get_process_tree";
-import { processTree } from "../../forensics/triage/checks/parents";
+import { processTree } from "../../forensics/triage/checks/process-tree";
 import { gatherForListing } from "../../forensics/triage/gather";
 import { ToolError } from "../../support/errors";
 import type { Host } from "../host";

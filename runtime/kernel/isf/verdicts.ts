@@ -2,6 +2,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { once } from "../../contract";
 import { versionOf } from "../../memory/stored-files";
 import { systemCode } from "../../support/errors";
 import { startRole } from "../../support/helper-process";
@@ -14,11 +15,13 @@ export type Verdict = { readonly kernel: KernelSign } | { readonly damage: strin
 
 const FOLDER = "symbol-index";
 
-const verdictShape = z.union([
-  z.object({ kernel: z.object({ os: z.enum(["linux", "mac"]), banner: z.string() }) }),
-  z.object({ kernel: z.object({ os: z.literal("windows"), pdbName: z.string(), guid: z.string(), age: z.int() }) }),
-  z.object({ damage: z.string() }),
-]);
+const verdictShape = once(() =>
+  z.union([
+    z.object({ kernel: z.object({ os: z.enum(["linux", "mac"]), banner: z.string() }) }),
+    z.object({ kernel: z.object({ os: z.literal("windows"), pdbName: z.string(), guid: z.string(), age: z.int() }) }),
+    z.object({ damage: z.string() }),
+  ]),
+);
 
 /** One entry for each path, so that a file which changes replaces its own. */
 const entryName = (path: string): string => `${Bun.CryptoHasher.hash("sha256", path, "hex").slice(0, 32)}.json`;
@@ -35,7 +38,7 @@ function identityOf(path: string): string | undefined {
 function knownVerdict(path: string): Verdict | undefined {
   try {
     const entry = JSON.parse(readFileSync(join(homeFolder(), FOLDER, entryName(path)), "utf8"));
-    return entry.identity === identityOf(path) ? verdictShape.parse(entry.verdict) : undefined;
+    return entry.identity === identityOf(path) ? verdictShape().parse(entry.verdict) : undefined;
   } catch {
     return undefined;
   }

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { limits } from "../../../generated/limits";
 import type { pluginRows } from "../../../generated/plugin-rows";
 import { SEVERITIES } from "../../forensics/triage/checks/finding";
-import { processTree } from "../../forensics/triage/checks/parents";
+import { processTree } from "../../forensics/triage/checks/process-tree";
 import type { Os } from "../../targets/image/image";
 import type { Wire } from "../calls";
 import { type Content, code, folded, type Html, html, leftOut, note, plural, table } from "../html";

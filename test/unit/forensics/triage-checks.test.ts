@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { assess, CHECKS, checksFor } from "../../../runtime/forensics/triage/checks/checks";
 import { judgeCommand } from "../../../runtime/forensics/triage/checks/commands";
-import { processTree } from "../../../runtime/forensics/triage/checks/parents";
+import { processTree } from "../../../runtime/forensics/triage/checks/process-tree";
 import { emptyTables } from "../../../runtime/forensics/triage/checks/rows";
 import { root } from "../../support/folders";
 

@@ -1,6 +1,7 @@
 // Signs of a rootkit: processes that a list lacks, and changes to the Linux kernel itself.
 import type { Finding } from "./finding";
-import { factsOf, hasExited, type Process, startOf, type Tables } from "./rows";
+import { startOf } from "./process-tree";
+import { factsOf, hasExited, type Process, type Tables } from "./rows";
 
 const WINDOWS_SYSTEM_PID = 4;
 // The clock is often set while the machine boots.

@@ -2,6 +2,7 @@
 import { ageOf } from "./ages";
 import type { Finding } from "./finding";
 import { baseName, DELETED, isHiddenPath, isScratchPath, isTemporaryPath, isUnpackedPath } from "./paths";
+import { startOf } from "./process-tree";
 import {
   byPid,
   factsOf,
@@ -13,7 +14,6 @@ import {
   type Reason,
   type Socket,
   socketFacts,
-  startOf,
   type Tables,
   words,
 } from "./rows";
