@@ -39,11 +39,10 @@ export interface TouchedPages {
 const RUNS_PER_STEP = 512;
 const WORDS_PER_RUN = 3;
 const PAGES_PER_STEP = 65_536;
+const [words, stop] = [new BigUint64Array(RUNS_PER_STEP * WORDS_PER_RUN), new BigUint64Array(1)];
 
 /** One brief step through an open /proc/pid/pagemap, over whole pages. Undefined if the kernel refuses. */
 export function touchedPages(fd: number, start: bigint, end: bigint, method: PagemapMethod): TouchedPages | undefined {
-  const words = new BigUint64Array(RUNS_PER_STEP * WORDS_PER_RUN);
-  const stop = new BigUint64Array(1);
   const list = method === "scan" ? native().pw_pagemap_scan : native().pw_pagemap_read;
   const length = Number(list(fd, start, end, PAGES_PER_STEP, words, RUNS_PER_STEP, stop));
   const [reached = 0n] = stop;

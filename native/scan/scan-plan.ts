@@ -34,7 +34,7 @@ function chanceModel(patterns: readonly Pattern[], bySets: boolean): Chance {
     const usual = byte === 0 ? 0.3 : byte === 0xff ? 0.03 : byte < 0x80 ? 0.002 : 0.001;
     return usual + (0.3 * Math.max(0, count - 1)) / total;
   });
-  const known = new Float32Array(0x10000);
+  const known = new Map<number, number>();
   const ofSets = new Map<Uint8Array, number>();
   // A filter passes any mixture of a set's nibbles: for \s, that includes zero.
   const ofSet = (set: Uint8Array): number => {
@@ -47,9 +47,10 @@ function chanceModel(patterns: readonly Pattern[], bySets: boolean): Chance {
     if (set) return ofSets.getOrInsertComputed(set, ofSet);
     const mask = pattern.mask[offset] ?? 0;
     const value = valueAt(pattern, offset);
-    const key = (mask << 8) | value;
-    known[key] ||= frequencies.reduce((sum, frequency, byte) => ((byte & mask) === value ? sum + frequency : sum), 0);
-    return known[key] ?? 1;
+    if (mask === 0xff) return frequencies[value] ?? 1;
+    return known.getOrInsertComputed((mask << 8) | value, () =>
+      frequencies.reduce((sum, frequency, byte) => ((byte & mask) === value ? sum + frequency : sum), 0),
+    );
   };
 }
 

@@ -49,18 +49,25 @@ export function findHits(search: KernelSearch, into: Hits): Promise<boolean> {
 /** Makes each match a candidate that holds `value`. Returns whether the search stopped at `maxMatches`. */
 export async function findCandidates(search: KernelSearch, value: Uint8Array, into: Candidates): Promise<boolean> {
   const values: Values = { layout: "uniform", bytes: value };
-  const offsets = new Uint32Array(BLOCK_BYTES / search.alignment);
+  const most = BLOCK_BYTES / search.alignment;
+  let offsets = new Uint32Array();
   let count = 0;
   let high = 0;
   let low = 0;
   const flush = (): void => {
     if (count === 0) return;
     const address = (BigInt(high) << 32n) | (BigInt(low) << BigInt(BLOCK_BITS));
-    if (count === offsets.length) into.add({ address, count, values });
+    if (count === most) into.add({ address, count, values });
     else into.add({ address, count, values, offsets: into.store(offsets.subarray(0, count)) });
     count = 0;
   };
   const cut = await run(search, (addresses) => {
+    // Room for a whole block takes megabytes, and would bring on a collection in every search.
+    if (offsets.length < Math.min(count + addresses.length, most)) {
+      const earlier = offsets;
+      offsets = new Uint32Array(Math.min(2 * (count + addresses.length), most));
+      offsets.set(earlier);
+    }
     // Read as halves, since a BigInt for each of millions of matches would cost more than the scan.
     const halves = new Uint32Array(addresses.buffer, addresses.byteOffset, 2 * addresses.length);
     for (let at = 0; at < halves.length; at += 2) {
