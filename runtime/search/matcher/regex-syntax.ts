@@ -4,7 +4,7 @@ import { invalidArgument, messageOf, ToolError } from "../../support/errors";
 
 const TOKEN =
   /\\[pPux]\{|\\x[\da-fA-F]{2}|\\k<\w+>|\\.|\[\^?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|\(\?(?:<[=!]|P?<\w+>|[a-z-]*:|[=!])|\{(?:\d+(?:,\d*)?|,\d+)\}|./gs;
-const FOREIGN_ESCAPE = /\\[pPux]\{|\\[AZzQEhRKae]|\[:\^?[a-z]+:\]/;
+const FOREIGN_ESCAPE = /\\[pPux]\{|\\[pP][A-Z]|\\[AZzQEhRKae]|\[:\^?[a-z]+:\]/;
 const INLINE_SYNTAX = /\\.|\[(?:\[:[a-z]+:\]|\\.|[^\]\\])*\]?|\(\?(?!\))([ims]*)(?:-([ims]+))?\)|\(\?P<|[()|]/gs;
 export const REPEAT = /^(?:[*+?]|\{(?:\d*,)?(\d*)\})$/;
 

@@ -158,6 +158,7 @@ test.each([
   [{ type: "u8", alignment: 3 }, "power of two"],
   [{ regex: "a)(b" }, "does not compile"],
   [{ regex: "\\p{L}{9}" }, "plain letters"],
+  [{ regex: "\\pL{9}" }, "plain letters"],
   [{ regex: "[:alpha:]+" }, "plain letters"],
   [{ regex: `${"(".repeat(2000)}a${")*".repeat(2000)}b` }, "regex_nesting"],
   [{ texts: ["a", ""] }, "texts[1]"],
