@@ -228,7 +228,8 @@ export class YaraMatcher {
   *answer(request: Request, fill: (into: Uint8Array) => Uint8Array): Generator<Reply> {
     if (request.kind === "compile") {
       this.rules = new Rules(request.source);
-      yield { kind: "compiled", satisfiedByAny: this.rules.facts.satisfiedByAny };
+      const { satisfiedByAny, unsureStrings } = this.rules.facts;
+      yield { kind: "compiled", satisfiedByAny, unsureStrings };
     } else if (request.kind === "probe") yield { kind: "probed", values: probe(request.imports, request.terms) };
     else if (request.kind === "strings")
       yield {

@@ -20,7 +20,11 @@ export type Request =
 export type Found = readonly [rule: string, string?: string, offset?: number, length?: number, latin1?: string];
 
 export type Reply =
-  | { readonly kind: "compiled"; readonly satisfiedByAny: ReadonlySet<string> }
+  | {
+      readonly kind: "compiled";
+      readonly satisfiedByAny: ReadonlySet<string>;
+      readonly unsureStrings: readonly string[];
+    }
   | { readonly kind: "probed"; readonly values: readonly (boolean | undefined)[] }
   // For each definition, offsets and lengths in turn. Nothing for one with too many.
   | { readonly kind: "matched"; readonly matches: readonly (Uint32Array | undefined)[] }

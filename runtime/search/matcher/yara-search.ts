@@ -3,6 +3,7 @@
 import { limits } from "../../../generated/limits";
 import { type Call, toHex } from "../../contract";
 import type { AddressSpace } from "../../memory/address-space";
+import { firstFew } from "../../support/errors";
 import { type Pause, pacer } from "../../support/pacing";
 import { plainText } from "../../support/text-file";
 import type { Coverage } from "../coverage";
@@ -35,6 +36,8 @@ const WARNINGS = {
   long_string: (where: string) =>
     `A match longer than the yara_match_bytes limit of ${limits.yara_match_bytes} may be missing or cut (${where}). ` +
     "Bound the repeats, or search by regex.",
+  unsure_string: (where: string) =>
+    `YARA-X can miss or cut short a match of ${where}, because of the form of a repeat. Search for that string by regex.`,
   spans_regions: (where: string) =>
     `A string spans two regions (${where}), and its rule's condition, which sees one at a time, did not count it.`,
 };
@@ -173,6 +176,11 @@ class Reporter {
     else await this.scan(window, isWhole);
   }
 
+  async finish(): Promise<void> {
+    const { unsureStrings } = await this.engine.compiled;
+    if (unsureStrings.length > 0) this.doubt("unsure_string", firstFew(unsureStrings, 5));
+  }
+
   private async needsSeam({ spanning, seamMayOutrun }: Verdict): Promise<boolean> {
     if (seamMayOutrun && !this.doubts.has("long_string")) return true;
     if (spanning.length === 0) return false;
@@ -279,11 +287,11 @@ export async function searchWith(matcher: Matcher, search: YaraSearch, into: Hit
       if (!reporter.isCut) continue;
       // The kernel has run ahead.
       coverage.scanned = Math.min(coverage.scanned, window.position + window.length);
-      await engine.compiled;
+      await reporter.finish();
       return true;
     }
   }
-  await engine.compiled;
+  await reporter.finish();
   return false;
 }
 

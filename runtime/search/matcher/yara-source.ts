@@ -2,16 +2,19 @@
 import { limits } from "../../../generated/limits";
 import { bufferOf } from "../../memory/values";
 import { foreignSyntax, longestOf, type Term, termsOf } from "./regex-syntax";
-import { safeRegex } from "./yara-regexes";
+import { LONGEST_JUMP, safeHex, safeRegex } from "./yara-regexes";
 
 /** Comments, text and regular expressions, which may hold anything, and the keywords that matter outside them. */
 const TOKENS =
   /\/\/[^\r\n]*|\/\*[\s\S]*?\*\/|"""[\s\S]*?"""|"(?:\\.|[^"\\])*"|\/(?:\\.|[^/\\])+\/|(?<![\w$#@!.])(?:(?:private|global)\s+)*rule\b|\b(?:strings|condition)\s*:/g;
+const COMMENT = /\/\/[^\r\n]*(?![^\r\n])|\/\*(?:[^*]|\*(?!\/))*\*\//g;
+const HEX_OR_TOKENS = new RegExp(
+  `=(?:\\s|${COMMENT.source})*\\{((?:[^}/]+(?=[}/])|${COMMENT.source})*)\\}|${TOKENS.source}`,
+  "g",
+);
 const RULE = /\brule\s+(\w+)(.*?)\bcondition\s*:([^}]*)/gs;
 const STRING = /(\$\w*)\s*=\s*(?:\/(\d+)\/|\{([^}]*)\})([\w\s]*)/g;
 const ANY_STRING = /^(?:\bor\b|\b(?:any|1)\s+of\b|\bthem\b|\$\w*\*?|[\s(),])*$/;
-/** YARA-X looks for the parts on each side of a longer jump apart, however far, if each has two bytes. */
-const LONGEST_JUMP = 200;
 const SHORT_TERM = 256;
 const LITERALS_TRIED = 2;
 
@@ -20,11 +23,15 @@ export function ruleNames(source: string): string[] {
   return [...bare.matchAll(/(?<![\w$#@!.])rule\s+(\w+)/g)].map(([, name = ""]) => name);
 }
 
-/** The same rules, without the forms of regex that YARA-X matches wrongly. */
+/** The same rules, without the forms of regex and hex string that YARA-X matches wrongly. */
 export const withSafeRegexes = (source: string): string =>
-  source.replace(TOKENS, (token, at: number) => {
+  source.replace(HEX_OR_TOKENS, (token, hex: string | undefined, at: number) => {
+    if (hex !== undefined) {
+      const safe = safeHex(hex.replace(COMMENT, "").replace(/\s+/g, ""));
+      return safe ? `= /${safe.source}/s ` : token;
+    }
     const flags = source.slice(at + token.length, at + token.length + 2);
-    return /^\/[^/*]/.test(token) ? safeRegex(token, /^i?s/.test(flags)) : token;
+    return /^\/[^/*]/.test(token) ? `/${safeRegex(token.slice(1, -1), /^i?s/.test(flags)).source}/` : token;
   });
 
 /** The rules, each of which also matches on `condition`. */
@@ -132,6 +139,8 @@ function hexAsRegexes(hex: string): string[] {
 
 export interface RuleFacts {
   readonly longStrings: readonly LongString[];
+  /** The strings that YARA-X may match wrongly even when rewritten. */
+  readonly unsureStrings: readonly string[];
   /** The rules that hold wherever one of their strings lies, whatever else is around it. */
   readonly satisfiedByAny: ReadonlySet<string>;
 }
@@ -144,12 +153,16 @@ export function readRules(source: string): RuleFacts {
     return token.startsWith('"') ? '""' : token;
   });
   const longStrings: LongString[] = [];
+  const unsureStrings: string[] = [];
   const satisfiedByAny = new Set<string>();
   for (const [, rule = "", body = "", condition = ""] of bare.matchAll(RULE)) {
     if (ANY_STRING.test(condition)) satisfiedByAny.add(rule);
     for (const [, name, index, hex, modifiers = ""] of body.matchAll(STRING)) {
       const isWide = /\bwide\b/.test(modifiers);
       const sources = hex === undefined ? [regexes[Number(index)] ?? ""] : hexAsRegexes(hex);
+      const safe =
+        hex === undefined ? safeRegex(sources[0] ?? "", /^i?s/.test(modifiers)) : safeHex(hex.replace(/\s+/g, ""));
+      if (safe?.isUnsure) unsureStrings.push(`${name} of rule ${rule}`);
       const isLong = (terms: Term[]): boolean => longestOf(terms) * (isWide ? 2 : 1) > limits.yara_match_bytes;
       const hasInlineFlags = sources.some((regex) => /\(\?[a-z-]/.test(regex));
       const ignoresCase = hasInlineFlags || /^s?i|\bnocase\b/.test(modifiers);
@@ -159,7 +172,7 @@ export function readRules(source: string): RuleFacts {
         longStrings.push(new LongString(`${name} of rule ${rule}`, terms, flags, isWide));
     }
   }
-  return { longStrings, satisfiedByAny };
+  return { longStrings, unsureStrings, satisfiedByAny };
 }
 
 /** The first of the strings that may have a match here which YARA-X cuts or misses. */

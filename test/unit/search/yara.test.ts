@@ -294,6 +294,32 @@ test.each(["key=.+", ".{0,9}key=", "b.{3}key=", ".{12,14}key=.?"])("a dot stops 
   expect(fast.rows.map((row) => row.split(" ", 4).join(" "))).toEqual(expected);
 });
 
+const xs = (count) => "x".repeat(count);
+
+test.each([
+  ["/(a|ab)\\w{0,20}z/", `ab${xs(20)}z ab${xs(21)}z`, ["0 23"]],
+  ["/a\\w??\\w{0,20}?z/", `a${xs(21)}z a${xs(22)}z`, ["0 23"]],
+  ["/key.{0,3}-.{0,130}z/", `key--${xs(130)}z\nkey-${xs(131)}z`, ["0 136"]],
+  ["{ 61 [0-3] /* } */ ~62 [20] 63 }", `a${xs(23)}c a${xs(25)}c`, ["0 25"]],
+  ["// note\n{ 61 [0-3] 7? [2-25] 63 }", `a${xs(29)}c a${xs(30)}c`, ["0 31"]],
+  ["/key.{20}.*/s", `key${xs(25)}`, ["0 28"]],
+  ["/a{1,3}K/", "aaaaaaK", ["3 4", "4 3", "5 2"]],
+  ["{ 61 62 [0-3] 63 [0-20] 64 65 [-] 66 67 }", `abcc${xs(20)}de${xs(300)}fg`, ["0 328"]],
+  ["/https?:\\/\\/[a-z.]{5,40}/", `http://${xs(45)}`, ["0 47"]],
+])("a repeat or jump is matched exactly, without a warning: %s", async (value, text, expected) => {
+  const { fast } = await compare([region(text)], rule(value));
+  const found = fast.rows.map((row) => row.split(" ")).map(([at, , , length]) => `${at - 4096} ${length}`);
+  expect([found, fast.warnings]).toEqual([expected, []]);
+});
+
+test.each(["/key(a|aa|b){0,12}z/", "/(?s)key.{20}.*/", "/keya?\\w{0,9000}z/"])(
+  "a string that cannot be rewritten is named: %s",
+  async (value) => {
+    const { fast } = await compare([region(`key${"a".repeat(24)}z`)], rule(value));
+    expect(fast.warnings).toEqual([expect.stringMatching(/\$a of rule r.*by regex/)]);
+  },
+);
+
 test("memory that vanishes between the two reads is counted as missed", async () => {
   const space = modelSpace([region("a needle")]);
   const extents = space.extents;
