@@ -34,6 +34,12 @@ const isAmong = ({ kind }: Origin, ...kinds: Origin["kind"][]): boolean => kinds
 const meetsWrittenValue = ({ as, other: { kind, text = "" } }: Use): boolean =>
   kind === "string" && (as === "order" || (as === "equal" && /\d/.test(text)));
 
+export const negationFault = (name: string): ToolError =>
+  invalidArgument(
+    `${name} has kernel addresses, which SQLite cannot negate, invert, or mix with user addresses in a difference`,
+    "Subtract addresses of one kind (x >= 0xff00000000000000 tests for the kernel), or mask first: x & 0xffffffffffff",
+  );
+
 function addressFault(use: Use): ToolError | undefined {
   const { as, origin, other } = use;
   const name = quoted(origin.text ?? "");
@@ -72,6 +78,7 @@ function addressFault(use: Use): ToolError | undefined {
       `${name} has values past 63 bits, which SQLite cannot multiply, divide, shift, total or print in decimal`,
       "Subtract a base first, or mask: x & ~0xfff is the page, and x >= 0xff00000000000000 tests for the kernel",
     );
+  if (as === "negation" && origin.hasKernelAddress) return negationFault(name);
   if (meetsWrittenValue(use) && !HEX.test(other.text ?? "") && !/^\d{0,18}$/.test(other.text ?? ""))
     return invalidArgument(
       `${name} is compared with ${quoted(other.text ?? "")}`,

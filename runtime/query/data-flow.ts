@@ -26,6 +26,7 @@ export interface Origin {
   /** Of a hex literal or a 64-bit parameter: its value as given. */
   readonly bits?: bigint;
   readonly hasKernelAddress?: boolean;
+  readonly hasUserAddress?: boolean;
   readonly hasNonCanonical?: boolean;
   /** Of a column of times: how many digits their fractions have. */
   readonly digits?: Set<number>;
@@ -39,8 +40,8 @@ export interface Origin {
 export type Value = readonly Origin[];
 
 export interface Use {
-  /** `merge` is for the parts of a compound SELECT, which may well differ in kind. `magnitude` needs the top bit. */
-  readonly as: "equal" | "merge" | "order" | "pattern" | "text" | "sum" | "bits" | "magnitude";
+  /** `merge` is for the parts of a compound SELECT, which may well differ in kind. `magnitude` and `negation` need the top bit. */
+  readonly as: "equal" | "merge" | "order" | "pattern" | "text" | "sum" | "bits" | "magnitude" | "negation";
   readonly origin: Origin;
   /** What it is compared or combined with. */
   readonly other: Origin;
@@ -57,9 +58,11 @@ export interface Sources {
 
 const UNKNOWN: Origin = { kind: "unknown" };
 const COMPUTED: Origin = { kind: "computed" };
+/** One address less another. */
+export const DISTANCE: Origin = { kind: "computed" };
 const TEXT_AFFINITY = 66;
 const REAL_AFFINITY = 69;
-const WRITES_P2 = /^(Blob|Variable|Rowid|NewRowid|Sequence|Count|Not|BitNot|IsTrue|ZeroOrNull)$/;
+const WRITES_P2 = /^(Blob|Variable|Rowid|NewRowid|Sequence|Count|Not|IsTrue|ZeroOrNull)$/;
 const TAKES_TEXT =
   /^(hex|quote|length|lower|upper|substr(ing)?|instr|replace|[lr]?trim|(group_)?concat(_ws)?|string_agg|jsonb?_((group_)?(array|object)|quote|set|insert|replace))$/;
 const TAKES_ANY_NUMBER = /^(concat(_ws)?|printf|format|jsonb?_(array|object|set|insert|replace))$/;
@@ -72,6 +75,11 @@ const SORTS_AS_TIME = /^(%F|%Y-%m-%d)(T%H:%M:%fZ)?$/;
 
 const union = (one: Value = [], other: Value = []): Value => (one === other ? one : [...new Set([...one, ...other])]);
 const addressesIn = (value: Value): Value => value.filter(({ kind }) => kind === "address");
+
+const isAllKernel = (value: Value): boolean =>
+  value.length > 0 && value.every((one) => one.hasKernelAddress && !one.hasUserAddress);
+const isAllUser = (value: Value): boolean =>
+  value.length > 0 && value.every((one) => one.kind === "constant" || (one.hasUserAddress && !one.hasKernelAddress));
 
 const literalsIn = (value: Value): Value => value.filter(({ kind }) => kind === "string");
 const constant = (value: bigint): Origin => ({ kind: "constant", text: String(value) });
@@ -199,6 +207,8 @@ export class DataFlow {
         const count = opcode === "AggStep" ? p5 : this.argumentCount(name, Number(declared), p2);
         return this.set(p3, this.call(name, this.range(p2, count)));
       }
+      case "BitNot":
+        return this.set(p2, this.negated(this.get(p1)));
       case "AggValue":
         return this.set(p3, this.get(p1));
       default:
@@ -224,15 +234,31 @@ export class DataFlow {
     const isMask = right.every(({ text }) => Number.isInteger(Math.log2(Number(text))));
     if (opcode === "Divide" || opcode === "ShiftRight" || (opcode === "Remainder" && !isMask))
       this.use("magnitude", left);
+    if (opcode === "BitAnd") this.excuseMasks(left, right);
+    if (opcode === "Subtract" && addressesIn(right).length > 0) {
+      if (isAllKernel(left) && isAllUser(right)) return left;
+      const isMinus = left.length === 1 && left[0]?.kind === "constant" && left[0].text === "0";
+      return isMinus || (isAllUser(left) && isAllKernel(right)) ? this.negated(right, "computed") : [DISTANCE];
+    }
     const addresses = addressesIn(union(left, right));
     const isLowMask = [...left, ...right].some(({ kind, text }) => kind === "constant" && Number(text) >= 0);
-    const isAddress =
-      opcode === "Subtract"
-        ? addressesIn(right).length === 0
-        : opcode === "BitAnd"
-          ? !isLowMask
-          : /^(Add|BitOr)$/.test(opcode);
+    const isAddress = opcode === "BitAnd" ? !isLowMask : /^(Add|Subtract|BitOr)$/.test(opcode);
     return isAddress && addresses.length > 0 ? addresses : [COMPUTED];
+  }
+
+  private negated(value: Value, kind: Origin["kind"] = "unknown"): Value {
+    const result = [{ kind }];
+    this.use("negation", addressesIn(value), result);
+    return result;
+  }
+
+  /** The wrong top bit of `~mask` is lost in `x & ~mask`. */
+  private excuseMasks(left: Value, right: Value): void {
+    const isLow = (value: Value): boolean =>
+      value.every(({ kind, text }) => kind === "address" || (kind === "constant" && Number(text) >= 0));
+    const masks = isLow(left) ? right : isLow(right) ? left : [];
+    for (const [at, use] of this.uses.entries())
+      if (use.as === "negation" && masks.includes(use.other)) this.uses[at] = { ...use, as: "merge" };
   }
 
   private call(name: string, values: readonly Value[]): Value {

@@ -6,8 +6,8 @@ import { didYouMean, firstFew, invalidArgument, messageOf, quoted, ToolError } f
 import { inexactInteger, namesIn, oddSpaceIn, quotedName, tokensOf } from "../support/sql-text";
 import { addressToSql, isKernelAddress, isNonCanonical } from "./addresses";
 import { type Column, DECLARED_TYPES, distinctNames, fromSql, type Row, toSql } from "./cells";
-import { adapted, faultOf, missedValue } from "./comparisons";
-import { DataFlow, type Instruction, type Origin, type Use, type Value, withEndsMarked } from "./data-flow";
+import { adapted, faultOf, missedValue, negationFault } from "./comparisons";
+import { DataFlow, DISTANCE, type Instruction, type Origin, type Use, type Value, withEndsMarked } from "./data-flow";
 import { addFunctions } from "./functions";
 import { HEX, Literals } from "./literals";
 import type { Statement, TableShape } from "./protocol";
@@ -226,7 +226,10 @@ export class QueryDatabase {
     const isPlain = areAmong("number", "decimal", "constant") && !origins.some((one) => one.hasNonCanonical);
     const hasAddressesOnly = kinds.has("address") && areAmong("address", "constant", "string");
     const hasNumbers = kinds.has("number") || kinds.has("decimal");
+    const isDistance = origins.includes(DISTANCE) && origins.every(({ kind }) => kind !== "address");
     const isAddress = (value: bigint): boolean => {
+      // Where a column holds both kinds, only the size of a difference tells that they met.
+      if (isDistance && this.hasKernelAddress && value < -(1n << 62n)) throw negationFault("What is subtracted");
       if (isPlain || constants.has(String(value))) return false;
       if (!this.isHighValue(value)) return hasAddressesOnly && value >= 0n;
       if (!hasNumbers || !this.plain.has(value)) return true;
@@ -259,6 +262,7 @@ export class QueryDatabase {
     }
     if (kind !== "address" || typeof value !== "bigint") return;
     origin.hasKernelAddress ||= isKernelAddress(value);
+    origin.hasUserAddress ||= value > 0n && !isKernelAddress(value);
     origin.hasNonCanonical ||= isNonCanonical(value);
     this.noteAddress(value);
   }

@@ -12,6 +12,7 @@ const TABLES = {
     { id: 3, at: USER, name: "0x10" },
   ],
   signed: [{ n: LARGEST }, { n: "-1" }],
+  pairs: [{ high: FIRST, low: USER }],
   wide: WIDE.map((v) => ({ v })),
 };
 const parameters = { kernel: BigInt(FIRST), middle: 1n << 63n, day: "yesterday" };
@@ -42,6 +43,14 @@ test.each([
   [`${WALK} SELECT x FROM c WHERE x IN ('${SECOND}', '${USER}')`, [SECOND, USER]],
   ["SELECT count(*) FROM (SELECT v FROM wide UNION SELECT at FROM nodes)", [7]],
   ["SELECT v FROM wide", WIDE],
+  ["SELECT (next - at) / 4096 FROM nodes WHERE id = 1", [1]],
+  ["SELECT at - low FROM nodes, pairs WHERE id = 3", [0]],
+  ["SELECT at - next FROM nodes WHERE id = 2", ["0xffff098000001000"]],
+  [
+    "SELECT high - low, high & ~0xffff, -low, ~low FROM pairs",
+    ["0xffff098000000000", "0xffff888000000000", -0x7f0000001000, -0x7f0000001001],
+  ],
+  ["SELECT (high & ~0xffff888000000000) = 0x1000, -high & 0xffff FROM pairs", [1, 0xf000]],
   ["SELECT id FROM nodes WHERE name REGEXP '(?i)^bash'", [2]],
   // An engine that backtracks gives up on the first alternative, and finds no match.
   [`SELECT '${"a".repeat(60)}!' REGEXP '^(a+)+$|!'`, [1]],
@@ -55,6 +64,13 @@ test.each([
   ["SELECT at * 1.0 FROM nodes", "past 63 bits"],
   ["SELECT printf('%s', at) FROM nodes", "past 63 bits"],
   [`${WALK} SELECT x >> 12 FROM c`, "past 63 bits"],
+  ["SELECT (high - low) / 4096 FROM pairs", "past 63 bits"],
+  ["SELECT (low - high) / 4096 FROM pairs", "cannot negate"],
+  ["SELECT next - at FROM nodes", "cannot negate"],
+  ["SELECT -at FROM nodes", "cannot negate"],
+  ["SELECT address(~at) FROM nodes", "cannot negate"],
+  ["SELECT ~at & ~0xfff FROM nodes", "cannot negate"],
+  [`SELECT ~parse_address('${FIRST}')`, "cannot negate"],
   ["SELECT :kernel >> 12", "past 63 bits"],
   [`SELECT parse_address('${FIRST}') >> 12`, "past 63 bits"],
   ["SELECT id FROM nodes WHERE id < 0x8000000000000000", "past 63 bits"],
