@@ -10,10 +10,11 @@ type Lines = readonly [Entry, ...Entry[]];
 
 /** The program of each command in a line, or the script that it gives an interpreter. Not a redirection or other argument. */
 const PROGRAM =
-  /(?:^|[;|(`\n]|(?<![<>])&|\b(?:then|do|else)\s)\s{0,9}(?:(?:[\w/]{0,20}(?:nohup|setsid|exec|env|sudo|nice|sh|python[\d.]{0,5}|perl|php|ruby|node)|source|\.|[A-Z_]{1,40}=\S{0,255})\s{1,9}(?:-\w{1,9}\s{1,9}){0,3}){0,4}(\/[^\s;&|<>)`]{1,255})/g;
+  /(?:^|[;|(`\n]|(?<![<>])&|\b(?:then|do|else)\s)\s{0,9}(?:(?:[\w/]{0,20}(?:nohup|setsid|exec|env|sudo|nice|sh|python[\d.]{0,5}|perl|php|ruby|node)|source|\.|[A-Za-z_]\w{0,39}=\S{0,255})\s{1,9}(?:-\w{1,9}\s{1,9}){0,3}){0,4}(\/[^\s;&|<>)`]{1,255})/g;
 /** A pattern of `case`, and the terminals that scripts compare with. */
 const NO_PROGRAM = /[*?[]|^\/dev\/(null|console|tty|pts)/;
 const FROM_FOLDER = /\bcd\s{1,9}(\/[^\s;&|]{1,255})\s{0,9}(?:;|&&)\s{0,9}(?:\w{1,9}\s{1,9})?\.(\/[^\s;&|]{1,255})/g;
+const ASSIGNMENT = /(?<=\w)=(?:"(?:\\.|[^"\\]){0,255}"|'[^']{0,255}'|\\.|[^\s"'\\;&|]){1,255}/g;
 const PRELOAD = /\bLD_(?:PRELOAD|AUDIT)=(\S{1,255})/;
 /** Tools keep programs in the hidden folders of a home, but not in those of the system. */
 const isConcealed = (path: string): boolean =>
@@ -33,7 +34,10 @@ function commandReasons(command: string): Reason[] {
   const verdict = judgeCommand(command);
   const reasons: Reason[] = verdict ? [[verdict.severity, verdict.reason]] : [];
   const plain = command.replace(/["']/g, "");
-  const [programs, preload] = [programsIn(plain), PRELOAD.exec(plain)?.[1]];
+  // A quoted value may be one word before the program, or hold a command of its own.
+  const unspaced = command.replace(ASSIGNMENT, (word) => word.replace(/[\s;&|]/g, "_")).replace(/["']/g, "");
+  const programs = [...new Set([plain, unspaced])].flatMap(programsIn);
+  const preload = PRELOAD.exec(plain)?.[1];
   if (programs.some(isTemporaryPath)) reasons.push(["high", "runs a program from a temporary folder"]);
   else if (programs.some(isConcealed)) reasons.push(["medium", "runs a program that is hidden among the system's"]);
   if (preload && (isScratchPath(preload) || baseName(preload).startsWith(".")))
