@@ -4,7 +4,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ListToolsResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import { scratchFolder } from "../support/folders";
-import { binary } from "../support/server";
+import { binary, startServer } from "../support/server";
 import { medians, timed } from "./measure";
 import { ms } from "./report";
 
@@ -33,8 +33,18 @@ const startToList = (command) => async () => {
   return time;
 };
 
+/** The SDK's client closes the server's input, and waits for it to exit. */
+async function closeToExit() {
+  const server = await startServer();
+  const { pid } = await server.call("run", { command: "sh", args: ["-c", "trap '' TERM HUP; echo ready; sleep 60"] });
+  await server.call("child_io", { pid, wait_for: "ready" });
+  await server.call("attach", { pid });
+  return timed(server.close);
+}
+
 export default async function (report) {
   const { own, peer } = await medians({ own: startToList(binary()), peer: startToList(await compilePeer()) }, 21);
+  const { exit } = await medians({ exit: closeToExit }, 3);
   report.heading("Start to `tools/list`");
   report.table(
     ["Server", "Time"],
@@ -44,8 +54,8 @@ export default async function (report) {
     ],
   );
   report.targets([
-    { name: "pagewalk against the one-tool server", value: own / peer, atMost: 2.5 },
-    // Runs of one build fall close to this, so it cannot decide the exit code.
-    { name: "pagewalk against the one-tool server", value: own / peer, atMost: 2, goal: true },
+    { name: "pagewalk against the one-tool server", value: own / peer, atMost: 2 },
+    // Clients wait 2 s before they send a signal.
+    { name: "Exit, with a stopped program that ignores SIGTERM", value: exit, atMost: 2000, format: ms },
   ]);
 }
