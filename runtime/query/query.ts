@@ -23,7 +23,12 @@ async function nextReply(sql: SqlProcess, signal: AbortSignal): Promise<Exclude<
   if (reply?.kind === "refused") throw new ToolError(reply.code, reply.what, reply.next);
   if (reply) return reply;
   const death = await sql.death();
-  if (!death.includes(OUT_OF_MEMORY)) throw new Error(`The SQL process ${death}`);
+  if (!death.includes(OUT_OF_MEMORY))
+    throw new ToolError(
+      "unavailable",
+      `The SQL process ${death}`,
+      "Try again, or query a result that was filtered first",
+    );
   const what = `The query passed the query_bytes limit of ${limits.query_bytes}`;
   throw new ToolError("limit_exceeded", what, "Give each join a condition, or query a result that was filtered first");
 }
