@@ -170,6 +170,8 @@ export class DebugInfoSession implements Disposable {
       return new ToolError("unavailable", "libdw could not be loaded, and variables need it", this.reader.remedy);
     const what =
       [...this.failures].findLast((failure) => failure.includes(` of ${name} `)) ?? `${name} could not be read`;
+    // A damaged file crashes the reader. SIGKILL comes from outside, as when memory runs out.
+    if (what.includes("ended with SIGKILL")) return new ToolError("unavailable", what, "Call again");
     return new ToolError("malformed", what, "Get a sound copy of the file that holds it");
   }
 
