@@ -71,7 +71,8 @@ export class DwarfFile implements Disposable {
 
   /** `inflate` may give the debug file's bytes with its sections inflated. Otherwise libdw inflates them on first use. */
   async inflateWith(inflate: (fd: number) => Promise<Uint8Array | undefined>): Promise<void> {
-    if (this.opened === undefined && this.debugFd !== undefined) this.inflated ??= await inflate(this.debugFd);
+    const inflated = this.debugFd === undefined ? undefined : await inflate(this.debugFd);
+    if (this.opened === undefined) this.inflated = inflated;
   }
 
   unwindRule(address: number): UnwindRule | undefined {

@@ -1,6 +1,7 @@
 // Finds functions in the tree of debugging entries, and names them as gdb does.
 import type { Entry, Range } from "../../../native/libdw/libdw-entry";
 import { demangle, withoutParameters } from "../../formats/demangle";
+import type { Language } from "../records";
 
 export const TAG = {
   array: 0x01,
@@ -105,6 +106,16 @@ export const ATTRIBUTE = {
   oldSplitFile: 0x2130,
 } as const;
 
+/** By DW_LANG_ code. */
+export const LANGUAGES: Readonly<Record<Language, readonly number[]>> = {
+  c: [0x01, 0x02, 0x0c, 0x1d, 0x2c],
+  "c++": [0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b],
+  rust: [0x1c],
+};
+
+/** C has no namespaces. False in a unit that does not give its language. */
+export const isInC = ({ unit }: Entry): boolean => LANGUAGES.c.includes(unit?.number(ATTRIBUTE.language) ?? 0);
+
 const OWNERS = new Set<number>([TAG.namespace, TAG.module, TAG.class, TAG.structure, TAG.union, TAG.enumeration]);
 export const MAY_HOLD_FUNCTIONS = new Set<number>([...OWNERS, TAG.function, TAG.block]);
 const WITHIN_FUNCTIONS = new Set<number>([TAG.block, TAG.inlined]);
@@ -163,6 +174,7 @@ export function declarationOf(instance: Entry): Entry {
 
 /** Entries do not point to their parents, but each lies between its parent and that parent's next sibling. */
 function ownersOf(declaration: Entry): string[] {
+  if (isInC(declaration)) return [];
   const { offset } = declaration;
   let names: string[] = [];
   for (let parent = declaration.unit; parent; ) {

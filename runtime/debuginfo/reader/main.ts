@@ -30,6 +30,8 @@ function inflate(fd: number): Promise<Uint8Array | undefined> {
 
 /** Answers questions about one module. */
 class ModuleInfo implements Questions, Disposable {
+  /** The debug file is inflated while the stack is unwound, which seldom needs it. Every other question does. */
+  readonly inflated: Promise<void>;
   private readonly file: DwarfFile;
   private readonly units = new Map<number, Unit>();
   private readonly knownPlaces = new LRUCache<number, LinkedPlace>({
@@ -42,11 +44,7 @@ class ModuleInfo implements Questions, Disposable {
 
   constructor(sources: DwarfSources) {
     this.file = new DwarfFile(sources);
-  }
-
-  /** Unwinding seldom needs the debug file, and every other question does. */
-  openDebugFile(): Promise<void> {
-    return this.file.inflateWith(inflate);
+    this.inflated = this.file.inflateWith(inflate);
   }
 
   rule(address: number): UnwindRule | undefined {
@@ -120,7 +118,7 @@ async function replyTo(request: Request): Promise<Reply> {
   }
   try {
     const module = moduleOf(request);
-    if (request.topic !== "rule") await module.openDebugFile();
+    if (request.topic !== "rule") await module.inflated;
     return { kind: "answer", answer: module[request.topic](request.question as never) };
   } catch (error) {
     return { kind: "failed", why: messageOf(error) };

@@ -3,20 +3,13 @@ import type { Entry } from "../../../native/libdw/libdw-entry";
 import type { DwarfFile } from "../../../native/libdw/libdw-file";
 import { countLeading } from "../../support/collections";
 import type { EntryId, Language } from "../records";
-import { ATTRIBUTE, declarationOf, MAY_HOLD_FUNCTIONS, TAG } from "./entries";
+import { ATTRIBUTE, declarationOf, isInC, LANGUAGES, MAY_HOLD_FUNCTIONS, TAG } from "./entries";
 
 export const ANONYMOUS = "(anonymous namespace)";
 export const RECORD_TAGS = new Set<number>([TAG.structure, TAG.class, TAG.union]);
 export const TYPE_TAGS = new Set<number>([...RECORD_TAGS, TAG.enumeration, TAG.typedef, TAG.base]);
 export const VALUE_TAGS = new Set<number>([TAG.variable, TAG.constant, TAG.enumerator, TAG.member]);
 const MOST_NESTING = 64;
-
-/** By DW_LANG_ code. */
-const LANGUAGES: Readonly<Record<Language, readonly number[]>> = {
-  c: [0x01, 0x02, 0x0c, 0x1d, 0x2c],
-  "c++": [0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b],
-  rust: [0x1c],
-};
 
 /** `a::b<c::d>::e` gives `a`, `b<c::d>` and `e`. */
 export function splitName(name: string): string[] {
@@ -137,11 +130,7 @@ export class Names {
 
   /** The namespaces and classes around it. What a function declares has none. */
   pathOf(entry: Entry, depth = 0): string[] {
-    if (
-      depth > MOST_NESTING ||
-      (entry.unit?.number(ATTRIBUTE.language) !== undefined && this.languageOf(entry) === "c")
-    )
-      return [];
+    if (depth > MOST_NESTING || isInC(entry)) return [];
     let parent = this.parentsOf(declarationOf(entry)).at(-1);
     if (!parent || parent.tag === TAG.function || parent.tag === TAG.block) return [];
     parent = parent.reference(ATTRIBUTE.signature) ?? parent;
