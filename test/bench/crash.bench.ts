@@ -30,7 +30,7 @@ export default async function (report) {
       core,
     ];
     const own = whole([binary(), "crash_report", "--core-path", core], /null_dereference|uncaught_exception/);
-    results.push({ name, ...(await medians({ own, peer: whole(gdb, /^#1 /m) }, 7)) });
+    results.push({ name, ...(await medians({ own, peer: whole(gdb, /^#1 /m) }, 15)) });
   }
   report.heading("A core to its crash report, as whole commands");
   report.table(
@@ -38,10 +38,6 @@ export default async function (report) {
     results.map(({ name, own, peer }) => [name, ms(own), ms(peer)]),
   );
   report.targets(
-    results.flatMap(({ name, own, peer }) => [
-      // gdb only prints stacks, and on a small core start-up decides.
-      { name: `Time against gdb: ${name}`, value: own / peer, atMost: 1.5 },
-      { name: `Time against gdb: ${name}`, value: own / peer, atMost: 1, goal: true },
-    ]),
+    results.map(({ name, own, peer }) => ({ name: `Time against gdb: ${name}`, value: own / peer, atMost: 1 })),
   );
 }

@@ -23,7 +23,7 @@ export default async function (report) {
       native: whole([...peer, "--native-all"]),
       plain: whole(peer),
     };
-    results.push({ name, ...(await medians(contenders, 7)) });
+    results.push({ name, ...(await medians(contenders, 15)) });
   }
   report.heading("A Python core of 10 threads to its stacks, as whole commands");
   report.table(
@@ -32,9 +32,10 @@ export default async function (report) {
   );
   report.targets(
     results.flatMap(({ name, own, native, plain }) => [
-      { name: `Time against pystack --native-all: ${name}`, value: own / native, atMost: 1.5 },
-      // Starting the binary and opening the core takes about as long as the whole of plain pystack.
+      // The lead on conda-forge's build is smaller than the noise between runs.
+      { name: `Time against pystack --native-all: ${name}`, value: own / native, atMost: 1.15 },
       { name: `Time against pystack --native-all: ${name}`, value: own / native, atMost: 1, goal: true },
+      // Starting the binary and opening the core takes about as long as the whole of plain pystack.
       { name: `Time against plain pystack: ${name}`, value: own / plain, atMost: 1, goal: true },
     ]),
   );

@@ -42,7 +42,7 @@ async function randomBytes(report, server) {
   ];
   table(report, rows, close.copy);
   report.targets([
-    { name: "1 pattern against the copy", value: close.one / close.copy, atMost: 1.6 },
+    { name: "1 pattern against the copy", value: close.one / close.copy, atMost: 1.5 },
     // It is missed: see docs/performance.md.
     { name: "1 pattern against the copy", value: close.one / close.copy, atMost: 1.25, goal: true },
     { name: "32 patterns against 1", value: close[32] / close.one, atMost: 3 },
