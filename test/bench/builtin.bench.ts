@@ -6,7 +6,7 @@ import { scratchFolder } from "../support/folders";
 import { linuxImage } from "../support/images";
 import { binary } from "../support/server";
 import { pythonEnvironment } from "../support/volatility";
-import { medians, output, timed } from "./measure";
+import { answerAndPeak, medians, output, timed } from "./measure";
 import { mib, ms } from "./report";
 
 const ROUNDS = 5;
@@ -33,16 +33,13 @@ export function volatility(env = engineEnv()) {
 /** The median time and the highest peak of whole processes, each with a new home folder. */
 export async function ours(args, expected) {
   let peak = 0;
-  const once = () => {
-    const env = { PAGEWALK_HOME: scratchFolder("home") };
-    return timed(async () => {
-      const child = Bun.spawn([binary(), ...args, "--json"], { env, stdout: "pipe", stderr: "inherit" });
-      const [text] = await Promise.all([child.stdout.text(), child.exited]);
-      assert.match(text, expected);
-      assert.equal(JSON.parse(text).complete, true);
-      peak = Math.max(peak, child.resourceUsage().maxRSS / 2 ** 20);
+  const once = () =>
+    timed(async () => {
+      const run = await answerAndPeak([binary(), ...args, "--json"]);
+      assert.match(JSON.stringify(run.answer), expected);
+      assert.equal(run.answer.complete, true);
+      peak = Math.max(peak, run.peak);
     });
-  };
   return { time: (await medians({ once }, ROUNDS)).once, peak };
 }
 

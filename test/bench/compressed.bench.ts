@@ -14,6 +14,9 @@ kept = [code * (third // len(code) + 1), os.urandom(third), b"\\0" * third]
 print("ready", flush=True)
 input()`;
 
+/** A virtual machine may give free pages back to its host. The second of two runs gets those that the first freed. */
+const warmed = (measure) => () => measure().then(measure);
+
 export default async function (report) {
   await using python = startProcess(["/usr/bin/python3", "-c", FILL]);
   await python.readLine();
@@ -27,7 +30,10 @@ export default async function (report) {
     rmSync(`${core}.out`);
     return time;
   }
-  const { plain, packed, zstd } = await medians({ plain: open(core), packed: open(`${core}.zst`), zstd: peer }, 3);
+  const { plain, packed, zstd } = await medians(
+    { plain: open(core), packed: warmed(open(`${core}.zst`)), zstd: warmed(peer) },
+    7,
+  );
   for (const path of [core, `${core}.zst`]) rmSync(path);
   report.heading("Opening a 1 GiB zstd core, as whole commands");
   report.table(["`pagewalk modules`, plain", "The same, compressed", "`zstd -d`"], [[ms(plain), ms(packed), ms(zstd)]]);

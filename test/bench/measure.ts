@@ -1,4 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { scratchFolder } from "../support/folders";
 
 function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
@@ -29,6 +31,17 @@ export async function output(argv) {
   const [stdout, stderr, code] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
   if (code !== 0) throw new Error(`${argv[0]} exited with ${code}: ${stderr.slice(-500)}`);
   return stdout + stderr;
+}
+
+/** A command's JSON answer, and the peak of its largest process in MiB. It gets a new home folder. */
+export async function answerAndPeak(argv) {
+  const home = scratchFolder("home");
+  const peakFile = join(scratchFolder("time"), "peak");
+  // A child of this process would inherit its peak.
+  const command = ["/usr/bin/time", "-f", "%M", "-o", peakFile, ...argv];
+  const child = Bun.spawn(command, { env: { PAGEWALK_HOME: home }, stdout: "pipe", stderr: "inherit" });
+  const [text] = await Promise.all([child.stdout.text(), child.exited]);
+  return { answer: JSON.parse(text), peak: Number(readFileSync(peakFile, "utf8")) / 1024 };
 }
 
 /** The most that a process has had resident, in MiB. */

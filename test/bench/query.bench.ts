@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { newestServer } from "../support/captures";
-import { scratchFolder } from "../support/folders";
 import { cached } from "../support/images";
 import { binary } from "../support/server";
-import { medians, timed } from "./measure";
+import { answerAndPeak, medians, timed } from "./measure";
 import { mib, ms } from "./report";
 
 const ROUNDS = 5;
@@ -22,12 +21,6 @@ const mquire = () =>
     assert(success, `mquire could not be installed:\n${stderr}`);
   });
 
-async function run(argv) {
-  const child = Bun.spawn(argv, { env: { PAGEWALK_HOME: scratchFolder("home") }, stdout: "pipe", stderr: "inherit" });
-  const [text] = await Promise.all([child.stdout.text(), child.exited]);
-  return { answer: JSON.parse(text), peak: child.resourceUsage().maxRSS / 2 ** 20 };
-}
-
 export default async function (report) {
   // mquire reads no ELF image.
   const image = newestServer().planted.lime;
@@ -35,7 +28,7 @@ export default async function (report) {
     ours: [binary(), "memory_query", "--image-path", image, "--sql", OURS, "--json"],
     theirs: [join(mquire(), "bin/mquire"), "query", image, THEIRS],
   };
-  const [ours, theirs] = [await run(commands.ours), await run(commands.theirs)];
+  const [ours, theirs] = [await answerAndPeak(commands.ours), await answerAndPeak(commands.theirs)];
   const found = ours.answer.rows.map(({ pid, local_port }) => `${pid}:${local_port}`);
   const expected = theirs.answer.row_list.map((row) => `${row.pid.SignedInteger}:${row.local_port.SignedInteger}`);
   assert(
@@ -43,7 +36,10 @@ export default async function (report) {
     `${found} lacks some of ${expected}`,
   );
   const time = await medians(
-    { ours: () => timed(() => run(commands.ours)), theirs: () => timed(() => run(commands.theirs)) },
+    {
+      ours: () => timed(() => answerAndPeak(commands.ours)),
+      theirs: () => timed(() => answerAndPeak(commands.theirs)),
+    },
     ROUNDS,
   );
 
