@@ -19,6 +19,10 @@ import type { Answer, Question, Reply, Request, Subject, Topic } from "./protoco
 
 const RETRY_AFTER_MS = 300_000;
 const TOO_SLOW = "reading it took longer than the debug_reader_seconds limit";
+const READ_FAILURE = "The debug information of";
+
+/** Whether a warning is of debug information that is there, and that another call might read. */
+export const isReadFailure = (warning: string): boolean => warning.startsWith(READ_FAILURE);
 
 export const INSTALL_LIBDW =
   "Install elfutils' libdw (`apt install libdw1`, `dnf install elfutils-libs`), or set PAGEWALK_LIBDW to its path";
@@ -158,7 +162,7 @@ export class DebugInfoSession implements Disposable {
     this.failedKeys.add(`${topic} ${key}`);
     const failure = this.lacksLibrary
       ? `libdw could not be loaded, so there are no source lines and callers are guessed. ${this.reader.remedy}.`
-      : `The debug information of ${name} could not be read: ${reply.why}.`;
+      : `${READ_FAILURE} ${name} could not be read: ${reply.why}.`;
     if (!this.failures.has(failure)) this.call.markPartial(failure);
     this.failures.add(failure);
     return undefined;

@@ -3,6 +3,7 @@ import { ANY_SLOT, type Block, type Group, type Hits } from "../../native/heap/h
 import type { Call } from "../contract";
 import { nameThreads } from "../debugger/protocol/disturbances";
 import type { DebugInfo, Frame } from "../debuginfo/debug-info";
+import { isReadFailure } from "../debuginfo/session";
 import type { DebugProgram } from "../debuginfo/variables/program";
 import { pacer } from "../support/pacing";
 import { ElfModule } from "../symbols/elf-module";
@@ -99,6 +100,7 @@ export class Census implements Disposable {
     readonly unsettled: readonly string[],
     /** Why a pointer to what seems leaked may have been missed. */
     readonly blindSpots: readonly string[],
+    readonly hasLostTypes: boolean,
     private readonly hits: Hits,
     private readonly names: RootNames,
     private readonly debug: DebugProgram,
@@ -108,9 +110,13 @@ export class Census implements Disposable {
   static async take(capture: Capture, onlyLeaks: boolean, context: CensusContext): Promise<Census> {
     const { kernel, target, areas } = capture;
     const pause = pacer(context.call.signal);
-    // Lacking debug information makes no count less whole.
-    const warn = (message: string): void => context.call.warn(message);
-    const quiet: Call = Object.create(context.call, { markPartial: { value: warn } });
+    let hasLostTypes = false;
+    // Lacking debug information makes no count less whole. Losing it for one call moves blocks to other rows.
+    function report(message: string): void {
+      hasLostTypes ||= isReadFailure(message);
+      context.call[isReadFailure(message) ? "markPartial" : "warn"](message);
+    }
+    const quiet: Call = Object.create(context.call, { markPartial: { value: report } });
     const names = new RootNames(capture, context.debugInfo, quiet);
     using owner = new DisposableStack();
     const debug = owner.use(context.debugInfo.program(target, quiet));
@@ -162,6 +168,7 @@ export class Census implements Disposable {
       groups,
       unsettled.map(({ why }) => why),
       blindSpots,
+      hasLostTypes,
       hits,
       names,
       debug,

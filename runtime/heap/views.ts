@@ -169,7 +169,7 @@ async function tally(
   const now: Snapshot = {
     process: processOf(capture),
     hasOnlyLeaks: view === "leaks",
-    isExact: capture.gaps.length === 0 && unsettled.length === 0,
+    isExact: capture.gaps.length === 0 && unsettled.length === 0 && !census.hasLostTypes,
     usedBlocks: totals.of.used.count,
     usedBytes: totals.usableBytes,
     freeBytes: sumOf(totals, FREE_STATES, "bytes"),
@@ -335,6 +335,8 @@ export async function examineHeap(
     : address === undefined
       ? await tally(census, view, before, others, call)
       : await describeAddress(census, address, call);
+  // Names are read from the process after it has been let go.
+  if (census) capture.target.verify();
   const { totals } = capture;
   const { summary, ...rest } = answer;
   return {

@@ -139,6 +139,8 @@ class ProcessTarget implements LiveTarget {
   // smaps takes 30 ms for each GiB that is resident, so it is read off the event loop.
   async residentBytes(): Promise<Map<bigint, number>> {
     const smaps = await readFile(`/proc/${this.task.tid}/smaps`, "utf8").catch(() => "");
+    // An exit cuts the file short, with no error.
+    this.verify();
     const entries = smapsEntries(smaps).flatMap((entry) => {
       const [, start, kib] = /^([0-9a-f]+)-.*?\nRss: +(\d+)/s.exec(entry) ?? [];
       return start ? [[BigInt(`0x${start}`), Number(kib) * 1024] as const] : [];
