@@ -44,8 +44,11 @@ export async function whileHalted<Result, Kind extends LiveTarget | CoreTarget =
   try {
     const { halt, complete } = await tracer.request("halt", { ...identity, pointerSize, mustStop }, call);
     if (!complete) call.markPartial(describeStragglers(halt));
-    const result = await use(halt, target.reopen() as Kind);
+    const halted = target.reopen() as Kind;
+    const result = await use(halt, halted);
     hold.verify();
+    // A kill reaches even a stopped process, and the tracer learns of it later.
+    halted.verify();
     return result;
   } finally {
     await hold.release();

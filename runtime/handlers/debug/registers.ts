@@ -24,6 +24,7 @@ export const handler: RegistersHandler<Host> = async ({ tid, include, set: texts
   const { pointerSize } = target;
   await prepareToStop(target, { tracer, call });
   const result = await tracer.request("registers", { ...identityOf(target), pointerSize, tid, set }, call);
+  target.verify();
   for (const [name, actual] of Object.entries(result.differing ?? {})) {
     call.warn(`Not every bit of ${name} could take the given value: it is now ${toHex(actual)}.`);
   }

@@ -12,6 +12,7 @@ const mainOf = (frames) => frames.find((frame) => frame.function === "main");
 const CASES = [
   ["heap", {}, ({ rows, resident }) => hasNodes(rows) && resident.files > 0],
   ["maps", {}, ({ rows }) => rows.some(({ path, resident_bytes }) => path === "[stack]" && resident_bytes > 0)],
+  ["mem_search", { text: "soak-7-end" }, ({ rows }) => rows.some(({ symbol }) => symbol === "title")],
   ["backtrace", {}, ({ rows }) => rows.some(({ frames }) => mainOf(frames)?.line > 0)],
   ["variables", { expression: "head->next->value" }, ({ rows }) => rows[0].text === "8"],
   ["crash_report", {}, (answer) => JSON.stringify(answer).includes("soak.c")],

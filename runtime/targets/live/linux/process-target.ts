@@ -209,7 +209,8 @@ export const linuxSystem: LiveSystem = {
     );
   },
   // /proc answers to a thread's id too, though it lists only processes.
-  processOf: (id) => Number(readStatus(id)?.Tgid ?? id),
+  // Tgid is 0 while a process is being reaped.
+  processOf: (id) => Number(readStatus(id)?.Tgid) || id,
   list,
   listingGap: () =>
     hidesProcesses()
