@@ -38,8 +38,8 @@ export async function placedRows(
   const { space, symbols } = target;
   const ownerOf = matches.length > 0 ? await target.owners?.(call) : undefined;
   const regions = space.regions();
-  // Rows are made later, when a live process may have gone.
-  if (matches.length > 0) symbols.modules();
+  // This loads the modules. Rows are made later, when a live process may have gone.
+  for (const { address } of matches.slice(0, 1)) symbols.describe(address);
   const placed = (match: Match): MatchRow => {
     const place = symbols.describe(match.address);
     const region = place.module === undefined ? regionAt(regions, match.address)?.path : undefined;

@@ -24,7 +24,8 @@ export const handler: RegistersHandler<Host> = async ({ tid, include, set: texts
   const { pointerSize } = target;
   await prepareToStop(target, { tracer, call });
   const result = await tracer.request("registers", { ...identityOf(target), pointerSize, tid, set }, call);
-  target.verify();
+  // A kill between two reads loses the vector registers. A change is reported even if it ends the process.
+  if (!isChange && Object.keys(result.vector).length === 0) target.verify();
   for (const [name, actual] of Object.entries(result.differing ?? {})) {
     call.warn(`Not every bit of ${name} could take the given value: it is now ${toHex(actual)}.`);
   }
