@@ -40,6 +40,7 @@ export async function placedRows(
   const regions = space.regions();
   // This loads the modules. Rows are made later, when a live process may have gone.
   for (const { address } of matches.slice(0, 1)) symbols.describe(address);
+  target.verify();
   const placed = (match: Match): MatchRow => {
     const place = symbols.describe(match.address);
     const region = place.module === undefined ? regionAt(regions, match.address)?.path : undefined;

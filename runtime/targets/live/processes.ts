@@ -29,7 +29,14 @@ export class LiveProcesses {
 
   /** Nothing if the pid is free or its process is a zombie. A reused pid still throws. */
   openUnlessExited(pid: number): LiveTarget | undefined {
-    return liveSystem.find(pid)?.hasExited === false ? this.open(pid) : undefined;
+    const isAlive = (): boolean => liveSystem.find(pid)?.hasExited === false;
+    try {
+      return isAlive() ? this.open(pid) : undefined;
+    } catch (error) {
+      // It may have exited between the two looks.
+      if (isAlive()) throw error;
+      return undefined;
+    }
   }
 
   /** As `openUnlessExited`, but never a process that has taken the pid since that was called. */

@@ -1,8 +1,10 @@
 import { expect, test } from "bun:test";
 import { eventually, fixture, startProcess } from "../../support/fixtures";
 import { startServer } from "../../support/server";
+import { signalDescendant } from "../../support/signals";
 import { descendants } from "../../system/soak/census";
 import { kill } from "../../system/soak/chaos";
+import { startSubject } from "./subject";
 
 const KILLS = 100;
 const hasNodes = (rows) => rows.some(({ label, count }) => label === "node" && count === 100);
@@ -68,4 +70,14 @@ test("heap is partial when its debug reader is killed, and so is a comparison wi
   const compared = await server.call("heap", { pid, since: untyped.snapshot_id });
   expect(compared.complete).toBe(false);
   expect(compared.warnings).toContain("The snapshot was partial, so the differences may be wrong.");
+}, 120_000);
+
+test("resume reports the exit of a process that dies as the call begins", async () => {
+  await using server = await startServer();
+  for (let turn = 0; turn < KILLS; turn++) {
+    const { pid, resume } = await startSubject(server, "endless");
+    await resume({ wait_seconds: 0.01 });
+    signalDescendant(pid, "SIGKILL");
+    expect(await resume()).toMatchObject({ state: "exited", signal: "SIGKILL" });
+  }
 }, 120_000);

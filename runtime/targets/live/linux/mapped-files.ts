@@ -204,8 +204,6 @@ export function liveModules(task: Task, space: LiveSpace, cache: SymbolCache): E
     using file = openMappedFile(task, mapping);
     return file && parseElf(file.source);
   });
-  // A process that has exited seems to have no modules.
-  verifyTask(task);
   const program = findProgram(loads, readProcLink(`${task.tid}/exe`));
   verifyTask(task);
   return elfModules(space, loads, program, (load) => readSymbols(task, load, cache));
