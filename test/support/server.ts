@@ -64,15 +64,19 @@ export async function startServer(flags = [], { env = {}, prefix = [], program =
   return { pid: transport.pid, home, client, tools, raw, call, fail, callAll, close, [Symbol.asyncDispose]: close };
 }
 
-/** Runs the binary as a person would, to its end. */
-export async function cli(args, { env = {}, prefix = [], program = binary(), cwd = dirname(program), input } = {}) {
+/** Runs the binary as a person would, to its end. `stderrFile` stands in for that pipe. */
+export async function cli(
+  args,
+  { env = {}, prefix = [], program = binary(), cwd = dirname(program), input, stderrFile } = {},
+) {
   const child = Bun.spawn([...prefix, program, ...args.map(String)], {
     cwd,
     env: { PATH: process.env.PATH, PAGEWALK_HOME: scratchFolder("home"), ...env },
     stdin: input === undefined ? "ignore" : Buffer.from(input),
     stdout: "pipe",
-    stderr: "pipe",
+    stderr: stderrFile ? Bun.file(stderrFile) : "pipe",
   });
-  const [stdout, stderr, exitCode] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
-  return { stdout, stderr, exitCode };
+  const piped = stderrFile ? undefined : child.stderr.text();
+  const [stdout, exitCode] = await Promise.all([child.stdout.text(), child.exited]);
+  return { stdout, stderr: await (piped ?? Bun.file(stderrFile).text()), exitCode };
 }

@@ -93,7 +93,10 @@ export async function startWindowsServer(flags = [], settings = {}) {
   return { ...(await startServer(flags, options)), home };
 }
 
-export const windowsCli = async (args, settings = {}) => cli(args, (await launcher(settings)).options);
+// Wine's conhost.exe can outlive a helper that is killed as it starts, and would hold a pipe open for ever.
+const toEnd = (args, options) => cli(args, { ...options, stderrFile: join(scratchFolder("stderr"), "stderr") });
+
+export const windowsCli = async (args, settings = {}) => toEnd(args, (await launcher(settings)).options);
 
 const built = new Map();
 
@@ -132,7 +135,7 @@ export async function endWindowsProcess(pid) {
 /** Runs Bun for Windows in the checkout, for tests of source that calls Windows. */
 export async function windowsBunRun(args, env = {}) {
   const options = { program: windowsBun(root), prefix: await winePrefix(root) };
-  return cli(args, { ...options, env: { PAGEWALK_HOME: windowsPath(scratchFolder("home")), ...env } });
+  return toEnd(args, { ...options, env: { PAGEWALK_HOME: windowsPath(scratchFolder("home")), ...env } });
 }
 
 /** The box's processes that pass a filter of tasklist's, such as `PID eq 40`, as lines of CSV. */
